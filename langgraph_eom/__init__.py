@@ -1,0 +1,1 @@
+"""A market in place of a LangGraph supervisor."""

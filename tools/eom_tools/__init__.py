@@ -1,0 +1,1 @@
+"""LangChain tools and local models that agents use."""
