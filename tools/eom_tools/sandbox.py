@@ -1,15 +1,15 @@
-"""Run untrusted Python under bubblewrap: one process, no network, none of the user's files, nothing writable."""
+"""Run untrusted Python under bubblewrap: one process, with no network, user files or writable folder."""
 
 import errno
 import os
 import platform
 import selectors
+import shlex
 import shutil
 import site
 import struct
 import subprocess
 import sys
-import sysconfig
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -32,10 +32,10 @@ for limit, value in (resource.RLIMIT_AS, memory), (resource.RLIMIT_NOFILE, 64), 
 os.write(1, {_STARTED!r})
 runpy.run_path("main.py", run_name="__main__")
 """
-_ISOLATION = (
+_ISOLATION = shlex.split(
     "--unshare-all --unshare-user --uid 65534 --gid 65534 --cap-drop ALL --hostname sandbox "
     "--die-with-parent --new-session --dir /program --chdir /program"
-).split()
+)
 _ENVIRONMENT = {
     "PYTHONPATH": "/program:/packages",
     "PYTHONHASHSEED": "0",  # the same program walks its sets in the same order
@@ -104,7 +104,7 @@ class Sandbox:
         self.output_bytes = output_bytes
         self.packages = tuple(packages)
         self._bwrap = _find_bubblewrap()
-        self._python = os.path.realpath(Path(sysconfig.get_config_var("BINDIR"), _python_name()))
+        self._python = _base_python()
         self._mounts = [*_python_mounts(self._python), *_package_mounts(self.packages)]
 
     def run(self, code: str, files: Mapping[str, str] | None = None) -> Execution:
@@ -200,8 +200,10 @@ def _find_bubblewrap() -> str:
     return path
 
 
-def _python_name() -> str:
-    return f"python{sys.version_info.major}.{sys.version_info.minor}"
+def _base_python() -> str:
+    """The interpreter behind any virtual environment, whose own folder stays outside the sandbox."""
+    name = f"python{sys.version_info.major}.{sys.version_info.minor}{sys.abiflags}"
+    return os.path.realpath(Path(sys.base_prefix, "bin", name))
 
 
 def _python_mounts(python: str) -> Iterator[str]:
