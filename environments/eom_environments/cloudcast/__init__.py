@@ -1,0 +1,1 @@
+"""Cloudcast: improve a program that plans the cheapest broadcast between cloud regions."""
