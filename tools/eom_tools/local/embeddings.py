@@ -17,7 +17,7 @@ class LocalEmbeddings(Embeddings):
     """Unit vectors from a mean-pooled encoder, downloaded and loaded on first use.
 
     Args:
-        model: A Hugging Face name or a folder, with `tokenizer.json` and `onnx/model.onnx`.
+        model: A Hugging Face name or a folder, with `tokenizer.json` and `onnx/model_quantized.onnx`.
 
     Example:
         >>> len(LocalEmbeddings().embed_query("Where is my card?"))
@@ -28,7 +28,7 @@ class LocalEmbeddings(Embeddings):
         self.model = os.fspath(model)
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
-        # One text a pass: padding to a neighbour's length would change the last bits of a vector.
+        # One text a pass: the graph scales its activations per batch, so neighbours would change a vector.
         return [self.embed_query(text) for text in texts]
 
     def embed_query(self, text: str) -> list[float]:
@@ -42,7 +42,7 @@ class _Encoder:
         tokenizer.truncation = Truncation(max_length=_MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
         # A sentence is too little work to split, and callers' threads can then run side by side.
-        self._session = open_session(model_file(model, "onnx/model.onnx"), threads=1)
+        self._session = open_session(model_file(model, "onnx/model_quantized.onnx"), threads=1)
         self._inputs = [node.name for node in self._session.get_inputs()]
 
     def embed(self, text: str) -> list[float]:
