@@ -1,0 +1,57 @@
+"""Tool calls as text. SmolLM2 lists its calls inside one tag (`listed`); SmolLM3 gives each its own."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import ToolCall
+
+CALL_TAG = "<tool_call>"
+
+
+def describe_tools(tools: Sequence[dict[str, Any]], *, listed: bool) -> str:
+    """The part of the system prompt that offers the tools."""
+    example = _tagged(['{"name": "function_name", "arguments": {"parameter": "value"}}'], listed)
+    return (
+        f"You have access to the following tools:\n<tools>{json.dumps(tools, ensure_ascii=False)}</tools>\n\n"
+        f"To call a function, reply in exactly this format:\n{example}\n"
+        "Once you have its result, or if no function is needed, answer in plain text."
+    )
+
+
+def write_calls(calls: Sequence[ToolCall], *, listed: bool) -> str:
+    bodies = [{"name": call["name"], "arguments": call["args"]} for call in calls]
+    return _tagged([json.dumps(body, ensure_ascii=False, default=str) for body in bodies], listed)
+
+
+def call_opening(name: str, *, listed: bool) -> str:
+    """A call to `name`, up to its arguments."""
+    call = write_calls([ToolCall(name=name, args={}, id=None)], listed=listed)
+    return call[: call.rindex(" {}")]
+
+
+def read_calls(text: str) -> list[dict[str, Any]]:
+    """The `name` and `arguments` of each call in the text, or nothing if any call is malformed."""
+    calls: list[Any] = []
+    for tagged in text.split(CALL_TAG)[1:]:
+        try:
+            # Strict, since a repaired call that was cut short would run with the wrong arguments.
+            body, _ = json.JSONDecoder().raw_decode(tagged.lstrip())
+        except json.JSONDecodeError:
+            return []
+        calls += body if isinstance(body, list) else [body]
+    return calls if all(map(_is_call, calls)) else []
+
+
+def _is_call(call: object) -> bool:
+    return (
+        isinstance(call, dict)
+        and isinstance(call.get("name"), str)
+        and isinstance(call.get("arguments"), dict)
+    )
+
+
+def _tagged(bodies: list[str], listed: bool) -> str:
+    if listed:
+        return f"{CALL_TAG}[{', '.join(bodies)}]</tool_call>"
+    return "\n".join(f"{CALL_TAG}\n{body}\n</tool_call>" for body in bodies)
