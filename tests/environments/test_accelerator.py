@@ -108,6 +108,12 @@ def test_a_missing_column_is_named(tmp_path):
         list(score(path, None))
 
 
+def test_own_layers_load_without_a_total_row(tmp_path):
+    rows = ["Layer;R;S;P;Q;C;K;N;Stride", "conv;3;3;28;28;128;128;1;1", "Total;3;3;28;28;128;128;1;1"]
+    (tmp_path / "layers.csv").write_text("\n".join(rows))
+    assert load_layers(tmp_path) == {"conv": LAYER}
+
+
 def test_new_records_earn_the_reward():
     search = Search(LAYER)
     assert search.submit([GOOD, GOOD, BETTER]).reward == 1.5

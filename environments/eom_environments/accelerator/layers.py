@@ -50,6 +50,8 @@ def load_layers(data: Path | None = None) -> dict[str, Layer]:
     layers = {}
     for row in read_rows(path, columns=["layer", *SHAPE_COLUMNS]):
         name = str(row["layer"])
+        if name.casefold() == "total":  # a spreadsheet's sum of the rows above
+            continue
         try:
             if name in layers:
                 raise ValueError(f"the layer {name!r} appears twice")
