@@ -82,9 +82,14 @@ class LocalChatModel(BaseChatModel):
         if not field_values(parameters):
             return super().with_structured_output(schema, include_raw=include_raw, **kwargs)
 
+        read = (
+            schema.model_validate_json
+            if isinstance(schema, type) and issubclass(schema, BaseModel)
+            else json.loads
+        )
+
         def parse(raw: AIMessage) -> Any:
-            is_model = isinstance(schema, type) and issubclass(schema, BaseModel)
-            parsed = schema.model_validate_json(raw.text) if is_model else json.loads(raw.text)
+            parsed = read(raw.text)
             return {"raw": raw, "parsed": parsed, "parsing_error": None} if include_raw else parsed
 
         return self.bind(closed_schema=parameters) | parse

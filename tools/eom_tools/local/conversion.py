@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -53,7 +54,7 @@ def _convert(model: str, folder: Path) -> None:
 
 def _open_weights(model: str) -> Weights:
     try:
-        shards = [safe_open(path, framework="numpy") for path in _weight_files(model)]
+        shards: list[Any] = [safe_open(path, framework="numpy") for path in _weight_files(model)]
     except SafetensorError as error:
         raise ValueError(f"The weights of {model} are damaged: {error}") from None
     holders = {name: shard for shard in shards for name in shard.keys()}  # noqa: SIM118 (not a dict)

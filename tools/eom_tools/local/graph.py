@@ -1,14 +1,15 @@
 """Safetensors weights as an 8-bit ONNX graph, built from onnxruntime's own operators."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from huggingface_hub.utils.tqdm import tqdm
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
+from rich.console import Console
+from rich.progress import Progress
 
 from eom_tools.local.architecture import Architecture
 
@@ -37,6 +38,11 @@ def cache_names(architecture: Architecture, tense: str) -> list[str]:
     return [f"{tense}.{index}" for index in range(2 * architecture.num_hidden_layers)]
 
 
+def _with_progress(layers: range) -> Iterator[int]:
+    with Progress(console=Console(stderr=True), redirect_stdout=False) as progress:
+        yield from progress.track(layers, description="Converting the model")
+
+
 def _quantize(matrix: NDArray[np.float32]) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
     blocks = matrix.reshape(len(matrix), -1, _BLOCK)
     scales = np.maximum(np.abs(blocks).max(axis=2), 1e-12) / 127
@@ -55,7 +61,7 @@ class _Builder:
         state = self._node("Gather", self._stored(embeddings.astype(np.float16)), "tokens")
         state = self._node("Cast", state, to=TensorProto.FLOAT)
         rotation = self._rotation()
-        for layer in tqdm(range(self._shape.num_hidden_layers), desc="Converting the model", disable=None):
+        for layer in _with_progress(range(self._shape.num_hidden_layers)):
             state = self._node("Add", state, self._attention(state, layer, rotation))
             state = self._node("Add", state, self._feed_forward(state, layer))
         self._tensors.append(numpy_helper.from_array(np.array([-1], np.int64), "last"))
@@ -102,10 +108,12 @@ class _Builder:
         return self._multiply(state, np.concatenate([self._weights(f"{name}.weight") for name in names]))
 
     def _multiply(self, state: str, matrix: NDArray[np.float32]) -> str:
+        levels, scales = _quantize(matrix)
         return self._node(
             "MatMulNBits",
             state,
-            *map(self._stored, _quantize(matrix)),
+            self._stored(levels),
+            self._stored(scales),
             domain=_CONTRIB,
             N=matrix.shape[0],
             K=matrix.shape[1],

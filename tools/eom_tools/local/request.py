@@ -46,6 +46,5 @@ class Request(BaseModel, frozen=True):
             return [self.choices]
         if self.closed_schema:
             return object_parts(self.closed_schema)
-        return (
-            [[call_opening(name, listed=listed) for name in self.forced_tools]] if self.forced_tools else []
-        )
+        forced = [tool for tool in self.tools if tool["function"]["name"] in self.forced_tools]
+        return [[call_opening(tool, listed=listed) for tool in forced]] if forced else []

@@ -11,9 +11,10 @@ CALL_TAG = "<tool_call>"
 
 def describe_tools(tools: Sequence[dict[str, Any]], *, listed: bool) -> str:
     """The part of the system prompt that offers the tools."""
+    offer = json.dumps([_type_first(tool) for tool in tools], ensure_ascii=False)
     example = _tagged(['{"name": "function_name", "arguments": {"parameter": "value"}}'], listed)
     return (
-        f"You have access to the following tools:\n<tools>{json.dumps(tools, ensure_ascii=False)}</tools>\n\n"
+        f"You have access to the following tools:\n<tools>{offer}</tools>\n\n"
         f"To call a function, reply in exactly this format:\n{example}\n"
         "Once you have its result, or if no function is needed, answer in plain text."
     )
@@ -24,9 +25,13 @@ def write_calls(calls: Sequence[ToolCall], *, listed: bool) -> str:
     return _tagged([json.dumps(body, ensure_ascii=False, default=str) for body in bodies], listed)
 
 
-def call_opening(name: str, *, listed: bool) -> str:
-    """A call to `name`, up to its arguments."""
-    call = write_calls([ToolCall(name=name, args={}, id=None)], listed=listed)
+def call_opening(tool: dict[str, Any], *, listed: bool) -> str:
+    """A call to the tool up to its first required value, or up to its arguments if none is required."""
+    function = tool["function"]
+    first = function.get("parameters", {}).get("required", [])[:1]
+    call = write_calls(
+        [ToolCall(name=function["name"], args={key: {} for key in first}, id=None)], listed=listed
+    )
     return call[: call.rindex(" {}")]
 
 
@@ -41,6 +46,12 @@ def read_calls(text: str) -> list[dict[str, Any]]:
             return []
         calls += body if isinstance(body, list) else [body]
     return calls if all(map(_is_call, calls)) else []
+
+
+def _type_first(tool: dict[str, Any]) -> dict[str, Any]:
+    # Shown a schema that opens with "properties", SmolLM2 wraps its arguments in that key.
+    function = tool["function"]
+    return tool | {"function": function | {"parameters": {"type": "object"} | function.get("parameters", {})}}
 
 
 def _is_call(call: object) -> bool:
