@@ -15,8 +15,8 @@ _TIMEOUT_SECONDS = 30
 class DataFile:
     """A published file.
 
-    `name` is its relative path, such as `gsm8k/train.jsonl`. `url` names a fixed revision or `sha256`
-    fixes the content; where both are known, both are given.
+    `name` is its relative path, such as `gsm8k/train.jsonl`. `url` names a fixed revision, and `sha256`
+    is None only where no checksum is known.
     """
 
     name: str
@@ -43,9 +43,9 @@ def find(name: str, data: Path) -> Path | None:
         return data
     if not data.is_dir():
         raise FileNotFoundError(f"{data}: there is no such file or folder.")
-    base = Path(name).name
-    below = ["*/", "*/*/", "*/*/*/"]
-    for pattern in [name, base, *(level + tail for tail in (name, base) for level in below)]:
+    parts = Path(name).parts
+    tails = ["/".join(parts[start:]) for start in range(len(parts))]
+    for pattern in [*tails, *("*/" * depth + tail for tail in tails for depth in (1, 2, 3))]:
         matches = sorted(path for path in data.glob(pattern) if path.is_file())
         if len(matches) > 1:
             raise ValueError(f"{data} holds both {matches[0]} and {matches[1]}. Give --data the one to use.")
