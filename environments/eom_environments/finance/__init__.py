@@ -1,0 +1,1 @@
+"""Financial research: the Finance Agent Benchmark, and TAT-QA offline."""

@@ -1,0 +1,1 @@
+"""Competition and school mathematics: MATH, MATH-500 and GSM8K."""

@@ -1,0 +1,1 @@
+"""Intent routing: CLINC150, Banking77, or any file of texts and labels."""

@@ -1,0 +1,1 @@
+"""Open research problems: FrontierScience-Research."""

@@ -1,0 +1,69 @@
+"""Training and test examples, kept apart."""
+
+import hashlib
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Example = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Examples of the form `{"inputs": ..., "outputs": ...}`. Agents are shown only the inputs.
+
+    `shared` counts the training rows left out because the test set has the same inputs.
+    """
+
+    train: list[Example]
+    test: list[Example]
+    shared: int
+
+
+def separate(train: Sequence[Example], test: Sequence[Example], seed: int) -> Splits:
+    """Both sets shuffled by `seed`, with no test input left in training."""
+    held = set(map(identity, test))
+    kept, test = [example for example in train if identity(example) not in held], list(test)
+    if not kept or not test:
+        raise ValueError("The data has too few distinct examples to give both a training and a test set.")
+    random.Random(seed).shuffle(kept)
+    random.Random(seed).shuffle(test)
+    return Splits(kept, test, shared=len(train) - len(kept))
+
+
+def identity(example: Example) -> str:
+    """An example's inputs, apart from case and spacing."""
+    return " ".join(" ".join(map(str, example["inputs"].values())).casefold().split())
+
+
+def hold_out(
+    examples: Iterable[Example],
+    share: float,
+    *,
+    evenly_by: str | None = None,
+    group: Callable[[Example], str] = identity,
+) -> tuple[list[Example], list[Example]]:
+    """Training and test examples from one set: `share` of the groups, spread over the output `evenly_by`.
+
+    No seed enters, so a policy trained under one seed is never tested on its own examples under another.
+    """
+    groups: defaultdict[str, list[Example]] = defaultdict(list)
+    for example in examples:
+        groups[hashlib.sha256(group(example).encode(errors="replace")).hexdigest()].append(example)
+    strata: defaultdict[object, list[str]] = defaultdict(list)
+    for key in sorted(groups):
+        strata[groups[key][0]["outputs"][evenly_by] if evenly_by else None].append(key)
+    ranked = sorted(((i + 0.5) / len(keys), key) for keys in strata.values() for i, key in enumerate(keys))
+    count = max(1, round(share * len(groups)))
+    test = [example for _, key in ranked[:count] for example in groups[key]]
+    return [example for _, key in ranked[count:] for example in groups[key]], test
+
+
+def held_out_beside(train: Path) -> Path | None:
+    """The `test.csv` beside a `train.csv`, and likewise for `tickets_train.jsonl` or a `train` folder."""
+    before, found, after = train.name.rpartition("train")
+    test = train.parent / f"{before}test{after}"
+    return test if found and test.exists() else None
