@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -35,8 +36,9 @@ def separate(train: Sequence[Example], test: Sequence[Example], seed: int) -> Sp
 
 
 def identity(example: Example) -> str:
-    """An example's inputs, apart from case and spacing."""
-    return " ".join(" ".join(map(str, example["inputs"].values())).casefold().split())
+    """An example's inputs, apart from case, spacing and how accents are stored."""
+    text = unicodedata.normalize("NFKC", " ".join(map(str, example["inputs"].values())))
+    return " ".join(text.casefold().split())
 
 
 def hold_out(

@@ -151,7 +151,8 @@ def _label(row: Row, column: str) -> str:
 def _usual_spellings(labels: list[str]) -> dict[str, str]:
     """Each label's commonest spelling, so that `Billing` and `billing` are not two teams."""
     usual: dict[str, str] = {}
-    return {label: usual.setdefault(label.casefold(), label) for label, _ in Counter(labels).most_common()}
+    ranked = [label for label, _ in Counter(labels).most_common()]
+    return {label: usual.setdefault(label.casefold().rstrip("."), label) for label in ranked}
 
 
 def _examples(pairs: Pairs, spelling: dict[str, str]) -> list[Example]:
