@@ -1,6 +1,6 @@
 """Forward passes, and their reuse between prompts that start alike.
 
-Rounding makes a token's attention state depend on which tokens shared its pass. So a prompt is always
+onnxruntime does not promise the same rounding for passes of different sizes. So a prompt is always
 cut into the same blocks, one pass each, and only whole blocks are reused: a cached block is bit for bit
 what a fresh pass would give, and a reply cannot depend on earlier calls.
 """

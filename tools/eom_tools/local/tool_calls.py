@@ -27,12 +27,11 @@ def write_calls(calls: Sequence[ToolCall], *, listed: bool) -> str:
 
 def call_opening(tool: dict[str, Any], *, listed: bool) -> str:
     """A call to the tool up to its first required value, or up to its arguments if none is required."""
-    function = tool["function"]
-    first = function.get("parameters", {}).get("required", [])[:1]
-    call = write_calls(
-        [ToolCall(name=function["name"], args={key: {} for key in first}, id=None)], listed=listed
-    )
-    return call[: call.rindex(" {}")]
+    name, schema = tool["function"]["name"], tool["function"].get("parameters", {})
+    first = schema.get("required", [])[:1]
+    call = write_calls([ToolCall(name=name, args={key: {} for key in first}, id=None)], listed=listed)
+    is_text = any(schema.get("properties", {}).get(key, {}).get("type") == "string" for key in first)
+    return call[: call.rindex(" {}")] + (' "' if is_text else "")
 
 
 def read_calls(text: str) -> list[dict[str, Any]]:
