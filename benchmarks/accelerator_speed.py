@@ -13,7 +13,7 @@ from pathlib import Path
 from eom_environments.accelerator.cost import Design, evaluate
 from eom_environments.accelerator.layers import layer_from
 from eom_environments.accelerator.scoring import score
-from langgraph_eom.rows import read_rows
+from langgraph_eom import read_rows
 
 
 def rate(work: Callable[[], list[object]]) -> float:

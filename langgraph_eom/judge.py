@@ -101,9 +101,7 @@ def _weighted(items: Sequence[str | tuple[str, float]]) -> list[tuple[str, float
 def _prompt(question: str, answer: str, rubric: list[tuple[str, float]], tag: str) -> list[BaseMessage]:
     numbered = list(enumerate(rubric, 1))
     template = "{" + ", ".join(f'"{number}": <points>' for number, _ in numbered) + "}"
-    listed = "\n\n".join(
-        f"Item {number} (out of {points:.10g}): {text}" for number, (text, points) in numbered
-    )
+    listed = "\n\n".join(f"Item {number} (out of {points:.10g}): {text}" for number, (text, points) in numbered)
     parts = {"question": question, "rubric": listed, "answer": answer}
     return [
         SystemMessage(_INSTRUCTIONS.format(tag=tag, template=template)),

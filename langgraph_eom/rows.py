@@ -89,9 +89,7 @@ def _read_text(path: Path) -> str:
 def _checked(row: Row, columns: Sequence[str]) -> Row:
     size = sum(len(str(value)) for value in row.values())
     if size > MAX_ROW_CHARACTERS:
-        raise ValueError(
-            f"{row.where}: {size:,} characters is over the limit of {MAX_ROW_CHARACTERS:,} a row."
-        )
+        raise ValueError(f"{row.where}: {size:,} characters is over the limit of {MAX_ROW_CHARACTERS:,} a row.")
     for column in columns:
         value = row.get(column)
         if value is None or (isinstance(value, str) and not value.strip()):

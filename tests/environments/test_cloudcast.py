@@ -73,9 +73,7 @@ def test_golden_plans(data, tmp_path):
 
 def test_the_seed_costs_1035(data, bubblewrap):
     evaluation = Evaluator(load_network(data), load_scenarios(data)).evaluate(SEED_PROGRAM)
-    assert evaluation.costs == pytest.approx(
-        json.loads((data / "golden.json").read_text())["seed_egress_cost"]
-    )
+    assert evaluation.costs == pytest.approx(json.loads((data / "golden.json").read_text())["seed_egress_cost"])
     assert evaluation.total == pytest.approx(1035)
 
 

@@ -41,9 +41,7 @@ def test_a_pass_needs_every_criterion_and_no_contradiction(marks, value):
 
 def test_tatqa_is_split_by_document():
     splits = tatqa.load(public_data("finance"))
-    train, test = (
-        {example["inputs"]["document"] for example in part} for part in (splits.train, splits.test)
-    )
+    train, test = ({example["inputs"]["document"] for example in part} for part in (splits.train, splits.test))
     assert (len(splits.train) + len(splits.test), len(train), len(test)) == (1_176, 137, 59)
     assert train | test == splits.documents.keys()
 
@@ -61,10 +59,7 @@ def test_a_document_holds_its_table_and_paragraphs_only(tmp_path):
         {"table": {"uid": uid, "table": [[uid, "$  9"]]}, "paragraphs": paragraphs, "questions": [question]}
         for uid in "ab"
     ]
-    assert (
-        tatqa.load(write_jsonl(tmp_path / "t.json", [contexts])).documents["a"]
-        == "a | $ 9\n\nFirst.\n\nSecond."
-    )
+    assert tatqa.load(write_jsonl(tmp_path / "t.json", [contexts])).documents["a"] == "a | $ 9\n\nFirst.\n\nSecond."
     del question["answer"]
     with pytest.raises(ValueError, match="row 1: not a TAT-QA context with answers"):
         tatqa.load(write_jsonl(tmp_path / "t.json", [contexts]))
@@ -122,8 +117,6 @@ def test_a_figure_and_its_scale_are_read_from_free_text(reply, value):
     assert "212" not in reward.feedback
 
 
-@pytest.mark.parametrize(
-    "reply", ["Answer: Land and Plant", "Answer: plant; land", "Answer:\n- Plant\n- Land"]
-)
+@pytest.mark.parametrize("reply", ["Answer: Land and Plant", "Answer: plant; land", "Answer:\n- Plant\n- Land"])
 def test_a_list_is_read_in_any_order(reply):
     assert tatqa.score_reply(asked(["Plant", "Land"], kind="multi-span"), reply) == (1, 1)

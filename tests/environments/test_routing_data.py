@@ -33,9 +33,7 @@ def test_banking77_keeps_its_labels_and_trains_on_no_test_text():
 def test_own_file_is_split_by_label_and_the_seed_changes_only_the_order(tmp_path):
     path = tmp_path / "tickets.csv"
     teams = ["Billing"] * 19 + ["billing. "] + ["Tech"] * 10
-    path.write_text(
-        "Tickets\nMessage;Team\n" + "".join(f"Hi, no. {i};{team}\n" for i, team in enumerate(teams))
-    )
+    path.write_text("Tickets\nMessage;Team\n" + "".join(f"Hi, no. {i};{team}\n" for i, team in enumerate(teams)))
     first, second = load(path), load(path, seed=1)
     assert first.labels == ["Billing", "Tech"]
     assert Counter(example["outputs"]["label"] for example in first.test) == {"Billing": 4, "Tech": 2}

@@ -8,9 +8,7 @@ from tests.servers.base import LoopbackServer, Response
 TAVILY_KEY = "tvly-loopback-key"
 _SEC_FILES = {
     "/submissions/CIK0000320193.json": "submissions.json",
-    "/api/xbrl/companyconcept/CIK0000320193/dei/EntityCommonStockSharesOutstanding.json": (
-        "companyconcept.json"
-    ),
+    "/api/xbrl/companyconcept/CIK0000320193/dei/EntityCommonStockSharesOutstanding.json": ("companyconcept.json"),
     "/api/xbrl/companyfacts/CIK0001997711.json": "companyfacts.json",
 }
 

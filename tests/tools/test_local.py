@@ -67,9 +67,7 @@ def tiny_folder(chat, tmp_path, monkeypatch):
     shapes |= dict.fromkeys(["norm", "layers.0.input_layernorm", "layers.0.post_attention_layernorm"], (64,))
     shapes["embed_tokens"] = (config["vocab_size"], 64)
     rng = np.random.default_rng(0)
-    weights = {
-        f"model.{name}.weight": rng.standard_normal(shape, np.float32) for name, shape in shapes.items()
-    }
+    weights = {f"model.{name}.weight": rng.standard_normal(shape, np.float32) for name, shape in shapes.items()}
     save_file(weights, folder / "model.safetensors")
     monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "cache"))
     return folder

@@ -44,9 +44,7 @@ class TestSandbox:
                 server.accept()
         assert "PermissionError" in result.stderr
 
-    @pytest.mark.parametrize(
-        "code", ["while True: pass", "import os, time; os.close(1); os.close(2); time.sleep(30)"]
-    )
+    @pytest.mark.parametrize("code", ["while True: pass", "import os, time; os.close(1); os.close(2); time.sleep(30)"])
     def test_time_is_limited(self, code):
         assert "time limit" in Sandbox(seconds=0.5).run(code).error
 

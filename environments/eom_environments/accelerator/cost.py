@@ -73,9 +73,7 @@ def _scratchpad_tile(layer: Layer, mapping: Mapping) -> Loops:
     for dimension, extent in tile.items():
         product, wanted = extent * mapping.l3.get(dimension, 1), getattr(layer, dimension)
         if product != wanted:
-            raise InvalidDesign(
-                "factor_product", f"the factors of {dimension} multiply to {product}, not {wanted}"
-            )
+            raise InvalidDesign("factor_product", f"the factors of {dimension} multiply to {product}, not {wanted}")
     return tile
 
 

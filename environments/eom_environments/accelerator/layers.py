@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter, ValidationError
 
 from eom_environments.datasets import find
-from langgraph_eom.rows import Row, read_rows
+from langgraph_eom import Row, read_rows
 
 SHAPE_COLUMNS = ("R", "S", "P", "Q", "C", "K", "N", "stride")
 MAX_SIZE = 10**9

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from eom_environments.accelerator.cost import Design, evaluate
 from eom_environments.accelerator.layers import SHAPE_COLUMNS, Layer, layer_from, load_layers
 from eom_environments.accelerator.mapping import InvalidDesign
-from langgraph_eom.rows import Row, read_rows
+from langgraph_eom import Row, read_rows
 
 _HARDWARE_COLUMNS = ("pe_dim", "sp_kb", "acc_kb")
 _DESIGN = TypeAdapter(Design)

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field, TypeAdapter, ValidationError
 
 from eom_environments.datasets import DataFile, locate
-from langgraph_eom.rows import read_rows
+from langgraph_eom import read_rows
 
 PUBLISHER = "https://huggingface.co/datasets/f20180301/adrs-data/resolve/main/cloudcast"
 COSTS = DataFile(

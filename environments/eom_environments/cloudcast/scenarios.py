@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from eom_environments.cloudcast.network import PUBLISHER, Network
 from eom_environments.datasets import DataFile, locate
-from langgraph_eom.rows import read_rows
+from langgraph_eom import read_rows
 
 _CHECKSUMS = {
     "intra_aws": "986e7d1f1b7d7186398ac13c1c4fe499a48a164d84a4a7ca8ff17cde3198be42",

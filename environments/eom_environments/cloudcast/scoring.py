@@ -15,7 +15,7 @@ from eom_environments.cloudcast.scenarios import (
     scenario_from,
 )
 from eom_environments.datasets import find, locate
-from langgraph_eom.rows import read_rows
+from langgraph_eom import read_rows
 
 
 def score(path: Path, data: Path | None = None) -> Iterator[dict[str, object]]:

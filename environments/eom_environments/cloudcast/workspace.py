@@ -45,9 +45,7 @@ class Workspace:
     JSON, and a new `Workspace` on the same path continues from that program.
     """
 
-    def __init__(
-        self, evaluator: Evaluator, *, evaluations: int | None = None, path: Path | None = None
-    ) -> None:
+    def __init__(self, evaluator: Evaluator, *, evaluations: int | None = None, path: Path | None = None) -> None:
         self.evaluator = evaluator
         self.evaluations = evaluations
         self._path = path

@@ -11,14 +11,11 @@ from langgraph_eom import Reward, Row, RubricJudge, read_rows
 
 PUBLIC = DataFile(
     "finance_agent_bench/public.csv",
-    "https://raw.githubusercontent.com/vals-ai/finance-agent/"
-    "82337852884d19017154f21bf8d7a4ae09e9896b/data/public.csv",
+    "https://raw.githubusercontent.com/vals-ai/finance-agent/82337852884d19017154f21bf8d7a4ae09e9896b/data/public.csv",
     "901e8cff562819007d43ff0c10b43b2e386481eb40f2157ba18da8fbbe05bff5",
 )
 AS_OF = "2025-04-07"
-_CONSISTENT = (
-    "Nothing in the answer contradicts this reference answer (leaving things out is no contradiction):"
-)
+_CONSISTENT = "Nothing in the answer contradicts this reference answer (leaving things out is no contradiction):"
 
 
 def load(data: Path | None = None, *, seed: int = 0) -> Splits:

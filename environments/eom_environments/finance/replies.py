@@ -18,9 +18,7 @@ _FIGURE = re.compile(
     rf"(?:\s?(?:\(in )?(?:{_UNIT}))?(?!\w|[.,]\d)",
     re.IGNORECASE,
 )
-_SCALE_LINE = re.compile(
-    rf"(?:^|[,;(] ?)scale ?: ?(?:in )?(?:(?:{_UNIT})(?!\w))?.*", re.IGNORECASE | re.MULTILINE
-)
+_SCALE_LINE = re.compile(rf"(?:^|[,;(] ?)scale ?: ?(?:in )?(?:(?:{_UNIT})(?!\w))?.*", re.IGNORECASE | re.MULTILINE)
 _MARKER = re.compile(r"\banswer(?: is\b:?| ?:)", re.IGNORECASE)
 _LIST_SEPARATORS = (r";", r";|,? and |, ")
 _BULLET = re.compile(r"\s*(?:[-•]|\d+[.)]) +")
@@ -39,9 +37,7 @@ def readings(reply: str) -> list[Answer]:
     final = _final_answer(_SCALE_LINE.sub("", text))
     tidied = final.replace("`", "").replace("\u2212", "-").removesuffix(".")
     wordings = dict.fromkeys([final, tidied])  # A span copied from the document may need its oddities.
-    return [
-        answer for wording in wordings for spans in _cuts(wording) for answer in _with_scale(spans, stated)
-    ]
+    return [answer for wording in wordings for spans in _cuts(wording) for answer in _with_scale(spans, stated)]
 
 
 def hedges(given: Answer, expected: Answer) -> bool:

@@ -14,9 +14,7 @@ def main() -> None:
     from math_verify import parse, verify
 
     def equivalent(expected: str, given: str) -> bool:
-        return bool(
-            verify(parse(expected, parsing_timeout=0), parse(given, parsing_timeout=0), timeout_seconds=0)
-        )
+        return bool(verify(parse(expected, parsing_timeout=0), parse(given, parsing_timeout=0), timeout_seconds=0))
 
     if sys.platform == "linux":
         import resource

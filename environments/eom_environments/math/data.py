@@ -48,9 +48,7 @@ ORDERS = {"easy-to-hard": 1, "hard-to-easy": -1, "shuffled": 0}
 _GROUPED_NUMBER = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 
 
-def load(
-    data: Path | None = None, *, dataset: str | None = None, order: str = "easy-to-hard", seed: int = 0
-) -> Splits:
+def load(data: Path | None = None, *, dataset: str | None = None, order: str = "easy-to-hard", seed: int = 0) -> Splits:
     """Examples `{"inputs": {"problem": ...}, "outputs": {"answer": ..., "level": ..., "subject": ...}}`.
 
     Without `data`, `dataset` is downloaded: by default MATH, tested on MATH-500. A `train` file or folder

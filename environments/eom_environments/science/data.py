@@ -36,9 +36,7 @@ def _example(row: Row) -> Example:
 
 
 def _rubric(row: Row) -> list[list[str | float]]:
-    _, *parts = _ITEM_START.split(
-        _ENTITY.sub(lambda entity: html.unescape(entity[0]), str(row["answer"]).strip())
-    )
+    _, *parts = _ITEM_START.split(_ENTITY.sub(lambda entity: html.unescape(entity[0]), str(row["answer"]).strip()))
     if not parts:
         raise ValueError(f"{row.where}: 'answer' is not a rubric of lines such as 'Points: 1.5, Item: ...'.")
     points = [float(number) for number in parts[::2]]

@@ -44,9 +44,7 @@ def test_which_hosts_are_the_secs():
 
 def test_search_sends_filters_and_links_documents(edgar, sec):
     search = edgar_search_tool(sec, as_of=date(2025, 4, 7))
-    found = ask(
-        search, search_query="maqc", form_types=["8-k", "10-K"], ciks=[1844419], end_date="2026-01-01"
-    )
+    found = ask(search, search_query="maqc", form_types=["8-k", "10-K"], ciks=[1844419], end_date="2026-01-01")
     assert (found["total"], len(found["results"])) == (146, 20)
     assert found["results"][0]["url"].endswith("/edgar/data/1844419/000110465921077166/tm2118859d1_8k.htm")
     sent = [edgar.received[0].param(name) for name in ("forms", "ciks", "dateRange", "startdt", "enddt")]
@@ -55,13 +53,9 @@ def test_search_sends_filters_and_links_documents(edgar, sec):
 
 def test_search_pages_without_gaps(sec):
     search = edgar_search_tool(sec)
-    pages = [
-        ask(search, search_query="maqc", page=page, top_n_results=40)["results"] for page in (1, 2, 3, 4)
-    ]
+    pages = [ask(search, search_query="maqc", page=page, top_n_results=40)["results"] for page in (1, 2, 3, 4)]
     assert [len(page) for page in pages] == [40, 40, 20, 0]
-    assert [hit for page in pages for hit in page] == ask(search, search_query="maqc", top_n_results=100)[
-        "results"
-    ]
+    assert [hit for page in pages for hit in page] == ask(search, search_query="maqc", top_n_results=100)["results"]
     assert ask(search, search_query="nothing") == {"total": 0, "page": 1, "results": []}
     assert "Narrow" in search.invoke({"search_query": "maqc", "page": 501})
 

@@ -70,9 +70,7 @@ def test_keyword_search_finds_tatqa_contexts(finance, documents):
         paragraphs = [paragraph["text"] for paragraph in context["paragraphs"]]
         documents.add(context["table"]["uid"], "\n\n".join(["\n".join(lines), *paragraphs]))
     search = keyword_search_tool(documents=documents)
-    found = [
-        c["table"]["uid"] in search.invoke({"search_query": c["questions"][0]["question"]}) for c in contexts
-    ]
+    found = [c["table"]["uid"] in search.invoke({"search_query": c["questions"][0]["question"]}) for c in contexts]
     assert sum(found) > len(found) * 2 / 3
 
 
@@ -97,9 +95,7 @@ def researcher(request):
     """Stores the page that the user names, reads it back, and answers with what it read."""
     messages = request["messages"]
     if len(messages) == 1 and "tools" in request:
-        return {
-            "tool_calls": [{"name": "parse_html_page", "args": {"url": messages[0]["content"], "key": "p"}}]
-        }
+        return {"tool_calls": [{"name": "parse_html_page", "args": {"url": messages[0]["content"], "key": "p"}}]}
     if len(messages) == 3:
         return {"tool_calls": [{"name": "retrieve_information", "args": {"prompt": "{{p}}"}}]}
     return messages[-1]["content"]

@@ -37,9 +37,7 @@ def test_recorded_results_sync_and_async(finance):
         search = web_search_tool(base_url=server.origin)
         text = search.invoke(QUERY | {"number_of_results": 3})
         assert asyncio.run(search.ainvoke(QUERY | {"number_of_results": 3})) == text
-    assert [r["url"] for r in json.loads(text)["results"]] == [
-        r["url"] for r in server.recording["results"][:3]
-    ]
+    assert [r["url"] for r in json.loads(text)["results"]] == [r["url"] for r in server.recording["results"][:3]]
 
 
 def test_works_synchronously_inside_a_running_loop(site, search):

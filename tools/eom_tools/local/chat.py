@@ -82,11 +82,7 @@ class LocalChatModel(BaseChatModel):
         if not field_values(parameters):
             return super().with_structured_output(schema, include_raw=include_raw, **kwargs)
 
-        read = (
-            schema.model_validate_json
-            if isinstance(schema, type) and issubclass(schema, BaseModel)
-            else json.loads
-        )
+        read = schema.model_validate_json if isinstance(schema, type) and issubclass(schema, BaseModel) else json.loads
 
         def parse(raw: AIMessage) -> Any:
             parsed = read(raw.text)
@@ -182,9 +178,7 @@ class _Call:
 def _load(model: str) -> tuple[Decoder, ChatFormat]:
     folder = converted_folder(model)
     decoder = Decoder(folder)
-    return decoder, ChatFormat(
-        folder / "tokenizer.json", smollm3=decoder.architecture.model_type == "smollm3"
-    )
+    return decoder, ChatFormat(folder / "tokenizer.json", smollm3=decoder.architecture.model_type == "smollm3")
 
 
 def _forced_tools(tool_choice: str | bool | dict[str, Any] | None, names: list[str]) -> list[str]:
@@ -192,9 +186,7 @@ def _forced_tools(tool_choice: str | bool | dict[str, Any] | None, names: list[s
         return []
     if tool_choice in (True, "any", "required"):
         return names
-    name = (
-        tool_choice.get("function", tool_choice).get("name") if isinstance(tool_choice, dict) else tool_choice
-    )
+    name = tool_choice.get("function", tool_choice).get("name") if isinstance(tool_choice, dict) else tool_choice
     if name not in names:
         raise ValueError(f"tool_choice {name!r} is not 'auto', 'any', 'none' or one of the tools: {names}.")
     return [str(name)]

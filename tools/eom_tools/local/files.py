@@ -34,9 +34,7 @@ def _download(model: str, name: str) -> str:
     except HfHubHTTPError as error:
         status = error.response.status_code
         refusal = FileNotFoundError if status == 404 else OSError
-        raise refusal(
-            f"{model} is no folder, and Hugging Face did not serve its {name} (HTTP {status})."
-        ) from error
+        raise refusal(f"{model} is no folder, and Hugging Face did not serve its {name} (HTTP {status}).") from error
     except (httpx.TransportError, LocalEntryNotFoundError, OfflineModeIsEnabled) as error:
         raise ConnectionError(
             f"{model} is not cached and Hugging Face cannot be reached: "

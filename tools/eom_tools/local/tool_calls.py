@@ -54,11 +54,7 @@ def _type_first(tool: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_call(call: object) -> bool:
-    return (
-        isinstance(call, dict)
-        and isinstance(call.get("name"), str)
-        and isinstance(call.get("arguments"), dict)
-    )
+    return isinstance(call, dict) and isinstance(call.get("name"), str) and isinstance(call.get("arguments"), dict)
 
 
 def _tagged(bodies: list[str], listed: bool) -> str:

@@ -89,9 +89,7 @@ def company_facts_tool(sec: Sec, *, as_of: date | None = None) -> BaseTool:
     """The tool `company_facts`. It shows no figure filed after `as_of`."""
     cutoff = (as_of or date.max).isoformat()
 
-    def company_facts(
-        cik: Cik, concept: Query, start_date: Day = None, end_date: Day = None, page: Page = 1
-    ) -> str:
+    def company_facts(cik: Cik, concept: Query, start_date: Day = None, end_date: Day = None, page: Page = 1) -> str:
         """Figures that a company reported in XBRL, newest first. The dates select by the end of the period.
 
         Give `concept` as words, such as "net income", to list the company's matching concepts.
@@ -101,9 +99,7 @@ def company_facts_tool(sec: Sec, *, as_of: date | None = None) -> BaseTool:
             company = sec.get(f"{sec.data_url}/api/xbrl/companyfacts/CIK{cik}.json", "facts")
             return _paged(_concepts(company["facts"], concept, cutoff), page, company=company["entityName"])
         first, last = _bounds(start_date, end_date, None)
-        found = sec.get(
-            f"{sec.data_url}/api/xbrl/companyconcept/CIK{cik}/{named[1]}/{named[2]}.json", "units"
-        )
+        found = sec.get(f"{sec.data_url}/api/xbrl/companyconcept/CIK{cik}/{named[1]}/{named[2]}.json", "units")
         figures = [figure for figure in _figures(found, cutoff) if first <= figure["end"] <= last]
         return _paged(figures, page, company=found["entityName"], label=found["label"])
 
@@ -171,8 +167,7 @@ def _concepts(facts: Row, words: str, cutoff: str) -> list[Row]:
 def _figures(concept: Row, cutoff: str) -> list[Row]:
     """`fy` and `fp` are left out: they describe the filing, and mislead about a figure that it repeats."""
     figures = [
-        {"value": fact["val"], "unit": unit}
-        | {name: fact.get(name) for name in ("start", "end", "form", "filed")}
+        {"value": fact["val"], "unit": unit} | {name: fact.get(name) for name in ("start", "end", "form", "filed")}
         for unit, facts in concept["units"].items()
         for fact in facts
         if fact["filed"] <= cutoff

@@ -15,9 +15,7 @@ from eom_tools.web.tooling import Query, as_tool, listing
 
 _PLACEHOLDER = re.compile(r"\{\{([^{}]+)\}\}")
 # Up to 1,500 characters, ending with a paragraph if possible, else with a line, else with a word.
-_PASSAGE = re.compile(
-    "|".join(rf"\S.{{0,1499}}{end}" for end in (r"(?=\n\n|\Z)", r"(?=\n)", r"(?=\s)", "")), re.S
-)
+_PASSAGE = re.compile("|".join(rf"\S.{{0,1499}}{end}" for end in (r"(?=\n\n|\Z)", r"(?=\n)", r"(?=\s)", "")), re.S)
 # A figure such as 1,452.4 is one word.
 _WORD = re.compile(r"\d+(?:[.,]\d+)+|[^\W_]+")
 
@@ -80,9 +78,7 @@ def _filled(prompt: str, ranges: list[CharacterRange], store: Documents, limit: 
         raise ToolException(f"Put a {{{{key}}}} in the prompt. The stored keys are {list(store.texts())}.")
     if unused := sorted({part.key for part in ranges} - set(keys)):
         raise ToolException(f"There are ranges for {unused}, which the prompt does not use.")
-    texts = {
-        key: _excerpt(store.read(key), [r for r in ranges if r.key == key]) for key in dict.fromkeys(keys)
-    }
+    texts = {key: _excerpt(store.read(key), [r for r in ranges if r.key == key]) for key in dict.fromkeys(keys)}
     length = len(_PLACEHOLDER.sub("", prompt)) + sum(len(texts[key]) for key in keys)
     if length > limit:
         raise ToolException(f"That is {length} characters, over the limit of {limit}. Give shorter ranges.")

@@ -85,8 +85,6 @@ def _retry_after(response: httpx.Response, default: float) -> float:
     try:
         if value.replace(".", "", 1).isdecimal():
             return float(value)
-        return max(
-            0.0, (parsedate_to_datetime(value).replace(tzinfo=UTC) - datetime.now(UTC)).total_seconds()
-        )
+        return max(0.0, (parsedate_to_datetime(value).replace(tzinfo=UTC) - datetime.now(UTC)).total_seconds())
     except ValueError:
         return default

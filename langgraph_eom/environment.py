@@ -1,0 +1,91 @@
+"""What `eom train NAME` needs to know about a task, and how installed tasks are found."""
+
+import difflib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, Protocol
+
+from langchain_core.embeddings import Embeddings
+from langchain_core.language_models import BaseChatModel
+from langgraph.graph import StateGraph
+from langgraph.store.base import BaseStore
+
+from langgraph_eom.market.roles import Role
+from langgraph_eom.mutators import Mutator
+from langgraph_eom.training.budget import Budget
+from langgraph_eom.training.evaluation import Evaluation
+from langgraph_eom.training.jobs import Example, RewardFunction
+
+ENTRY_POINT_GROUP = "langgraph_eom.environments"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resources:
+    """What the user chose on the command line. Models load on first use, so an unused one costs nothing.
+
+    Attributes:
+        judge: Grades answers against rubrics.
+        mutator: `None` if children are to absorb examples, as suits small models.
+        data: The user's file or folder; without one, data comes from its publisher.
+        workdir: Where state that outlives an episode is saved, such as the best design.
+        options: Settings of this environment alone, from `--set NAME=VALUE`.
+    """
+
+    model: BaseChatModel
+    embeddings: Embeddings | None = None
+    judge: BaseChatModel | None = None
+    mutator: Mutator | None = None
+    data: Path | None = None
+    seed: int = 0
+    workdir: Path | None = None
+    options: Mapping[str, str] = field(default_factory=dict)
+
+
+class Dataset(Protocol):
+    @property
+    def train(self) -> Sequence[Example]: ...
+
+    @property
+    def test(self) -> Sequence[Example]: ...
+
+
+# (training examples, test examples, training budget, concurrency) -> the scores on the test examples
+Baseline = Callable[[Sequence[Example], Sequence[Example], Budget, int], Evaluation]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Environment:
+    """Roles, a graph, a loader and a reward. An entry point is a function from `Resources` to one of these.
+
+    Attributes:
+        build: From roles, an `Economy` or a `Policy` to an uncompiled graph.
+        load: Reads the data. Serving never calls it.
+        embeddings: Set if the conditions are learned.
+        store: Compiled into the graph, if its tools need one.
+        max_concurrency: Set if episodes share state and must take turns.
+        figures: Results beyond the mean reward, such as the best cost and where its program was saved.
+    """
+
+    roles: Sequence[Role]
+    build: Callable[[Any], StateGraph[Any, Any, Any, Any]]
+    load: Callable[[], Dataset]
+    reward: RewardFunction
+    budget: Budget
+    embeddings: Embeddings | None = None
+    store: BaseStore | None = None
+    shuffle: bool = True
+    max_concurrency: int | None = None
+    baselines: Mapping[str, Baseline] = field(default_factory=dict)
+    figures: Callable[[], Mapping[str, Any]] = dict
+
+
+def find_environment(name: str) -> Callable[[Resources], Environment]:
+    installed = entry_points(group=ENTRY_POINT_GROUP)
+    if name not in installed.names:
+        nearest = difflib.get_close_matches(name, installed.names, n=1)
+        hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The environments are: {sorted(installed.names)}."
+        raise ValueError(f"There is no environment {name!r}. {hint}")
+    create: Callable[[Resources], Environment] = installed[name].load()
+    return create

@@ -1,0 +1,55 @@
+"""The router's private channels, and reading an episode's record back from them."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, TypedDict
+
+from pydantic import BaseModel
+
+from langgraph_eom.market import ledger
+from langgraph_eom.market.episodes import FINAL_ROLE, LEFT_ROUTER, RECORD_VERSION
+
+LEDGER, OPENING, PAGES = "eom", "eom_opening", "eom_pages"
+
+
+class Channels(TypedDict):
+    """The ledger changes at each step; the opening is written once, and the pages seldom."""
+
+    eom: Annotated[dict, ledger.apply]  # type: ignore[type-arg]
+    eom_opening: dict[str, Any]
+    eom_pages: list[str]
+
+
+def record(values: Mapping[str, Any], left_after: frozenset[str] | None = None) -> dict[str, Any]:
+    """The JSON record of the episode in `values`.
+
+    `left_after` gives the final roles if the graph has finished, with or without returning to the router.
+    """
+    book, opening = values[LEDGER], values[OPENING]
+    steps, end = ledger.all_steps(book, values[PAGES]), book["end"]
+    if end is None and left_after is not None:
+        end = FINAL_ROLE if steps and steps[-1]["role"] in left_after else LEFT_ROUTER
+    return {
+        "type": "episode",
+        "version": RECORD_VERSION,
+        "id": book["episode"],
+        "policy": book["policy"],
+        "run_id": opening["run_id"],
+        "task": opening["task"],
+        "on_trial": book["on_trial"],
+        "steps": steps,
+        "balances": dict(book["balances"]),
+        "wealth": dict(book["wealth"]),
+        "end": end,
+    }
+
+
+def state_builder(schema: type[Any], keys: Mapping[str, Any]) -> Callable[[Mapping[str, Any]], Any]:
+    """A function from channel values to what a node with this input schema would be given."""
+    structured = isinstance(schema, type) and (issubclass(schema, BaseModel) or dataclasses.is_dataclass(schema))
+
+    def build(values: Mapping[str, Any]) -> Any:
+        fields = {key: values[key] for key in keys if key in values}
+        return schema(**fields) if structured else fields
+
+    return build

@@ -1,0 +1,103 @@
+"""A whole graph from roles, for people who have none yet."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.graph import START, MessagesState, StateGraph
+
+from langgraph_eom.graph.router import EconomyRouter, LiveSource, Source, policy_of
+from langgraph_eom.graph.wiring import Graph
+from langgraph_eom.market.roles import Role, RoleSpec, tool_name
+from langgraph_eom.policy import Policy
+
+# What providers call the cap on a reply.
+CAP_FIELDS = ("max_tokens", "max_output_tokens", "num_predict", "max_new_tokens")
+
+
+def create_economy(
+    source: Source,
+    *,
+    model: BaseChatModel,
+    tools: Sequence[Any] | Mapping[str, Sequence[Any]] = (),
+    state_schema: type[Any] = MessagesState,
+    wake_model: Any = None,
+    **router_options: Any,
+) -> Graph:
+    """Build an uncompiled graph with one `create_agent` worker for each role.
+
+    Args:
+        source: Roles, an `Economy` or a `Policy`.
+        model: The chat model that every agent shares.
+        tools: Tools by role name, or a list from which roles pick by name. If no role names any
+            tool, each gets the whole list.
+        state_schema: The graph's state, which needs `messages`.
+        wake_model: Judges text conditions, if not `model`. `False` leaves them to `embeddings`.
+        router_options: Passed to `EconomyRouter`: `embeddings`, `max_steps`, `fallback` and so on.
+    """
+    policy = policy_of(source)
+    own = _tools_by_role(policy, tools)
+    if not isinstance(source, LiveSource):
+        source = policy if policy.code or any(role.predicate for role in policy.roles) else _bound(policy, own)
+    judge = model if wake_model is None else wake_model or None
+    router = EconomyRouter(source, model=judge, **router_options)
+    graph: Graph = StateGraph(state_schema)
+    graph.add_edge(START, router.add_to(graph))
+    for role in policy.roles:
+        agent = create_agent(_capped(model, role), own[role.name], middleware=[_YourTurn(role.name)], name=role.name)
+        graph.add_node(role.name, router.wrap(role.name, agent))
+        graph.add_edge(role.name, router.name)
+    return graph
+
+
+def _tools_by_role(policy: Policy, given: Sequence[Any] | Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
+    names = [role.name for role in policy.roles]
+    declared = {role.name: role.tools for role in (policy.code or policy.roles)}
+    if not isinstance(given, Mapping):
+        shared = () if any(declared.values()) else given
+        return {name: _resolved(name, declared[name], given) or list(shared) for name in names}
+    if unknown := [name for name in given if name not in names]:
+        raise ValueError(f"`tools` names the role {unknown[0]!r}. The roles are: {names}.")
+    by_role = {name: [*_resolved(name, declared[name], given.get(name, ())), *given.get(name, ())] for name in names}
+    return {name: list({tool_name(tool): tool for tool in tools}.values()) for name, tools in by_role.items()}
+
+
+def _resolved(role: str, declared: Sequence[Any], given: Sequence[Any]) -> list[Any]:
+    pool = {tool_name(tool): tool for tool in given}
+    if missing := [tool for tool in declared if isinstance(tool, str) and tool not in pool]:
+        raise ValueError(f"Role {role!r} is unbound: it needs the tool {missing[0]!r}, and `tools` has {list(pool)}.")
+    return [pool[tool] if isinstance(tool, str) else tool for tool in declared]
+
+
+def _bound(policy: Policy, tools: Mapping[str, list[Any]]) -> Policy:
+    return replace(policy, code=tuple(Role(role.name, role.when, tools=tools[role.name]) for role in policy.roles))
+
+
+def _capped(model: BaseChatModel, role: RoleSpec) -> Any:
+    if role.max_tokens is None:
+        return model
+    field = next((name for name in CAP_FIELDS if name in type(model).model_fields), None)
+    return model.model_copy(update={field: role.max_tokens}) if field else model.bind(max_tokens=role.max_tokens)
+
+
+class _YourTurn(AgentMiddleware):
+    """Some models refuse a conversation that ends with another agent's reply, and others continue that reply."""
+
+    def __init__(self, role: str) -> None:
+        self._cue = HumanMessage(f"Your turn, {role}.")
+
+    def _cued(self, request: ModelRequest) -> ModelRequest:
+        after_a_reply = request.messages and isinstance(request.messages[-1], AIMessage)
+        return request.override(messages=[*request.messages, self._cue]) if after_a_reply else request
+
+    def wrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]) -> ModelResponse:
+        return handler(self._cued(request))
+
+    async def awrap_model_call(
+        self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
+    ) -> ModelResponse:
+        return await handler(self._cued(request))

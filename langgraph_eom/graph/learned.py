@@ -1,0 +1,95 @@
+"""Text conditions matched by embeddings, with the model asked only when they are unsure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from langgraph_eom.effects import Steps
+from langgraph_eom.graph.scene import Scene
+from langgraph_eom.market.agents import Agent
+from langgraph_eom.market.experience import PRIOR
+from langgraph_eom.market.kernel import Situation, unit_vectors
+
+# Roles this close to the best score wake too.
+AWAKE_WITHIN = PRIOR / 2
+# With such a lead from rewards alone, no answer from the model could change the winner.
+DECISIVE_LEAD = 2 * PRIOR
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The score of each role that wakes, and how near each agent's own condition is to the task."""
+
+    awake: dict[str, float]
+    nearness: dict[str, float]
+    stage: str | None = None
+    favourite: str | None = None
+
+
+def weigh(scene: Scene, agents: Sequence[Agent]) -> Steps[Verdict]:
+    """Decide among `agents`, all of which have text conditions."""
+    allowed = [agent for agent in agents if agent.role not in scene.barred]
+    nearness = yield from _nearness(scene, {agent.name: _condition(agent.when, agent.role) for agent in allowed})
+    if not scene.policy.rules.learn_conditions:
+        nearest: dict[str, float] = {}
+        for agent in allowed:
+            nearest[agent.role] = max(nearest.get(agent.role, -1.0), nearness[agent.name])
+        priors = _priors(scene, nearest)
+        return Verdict(_awake({role: PRIOR * prior for role, prior in priors.items()}), nearness)
+
+    with_text = {agent.role for agent in agents}
+    conditions = {r.name: _condition(r.when, r.name) for r in scene.policy.roles if r.name in with_text}
+    roles = [role for role in conditions if role not in scene.barred]
+    situation = yield from scene.situation(roles if scene.must_finish and len(roles) < len(conditions) else [])
+    asked = None
+    if scene.setup.judge is None:
+        priors = _priors(scene, (yield from _nearness(scene, {role: conditions[role] for role in roles})))
+    else:
+        favourite = None if scene.exploring else _recalled(scene, situation, roles)
+        if favourite is None:
+            answers = yield from scene.ask(conditions)
+            bids = {agent.role: agent.bid for agent in allowed if not agent.specialist}
+            yes = [role for role in roles if answers[role] >= 0.5]
+            asked = favourite = max(yes, key=lambda role: (bids[role], answers[role]), default="")
+        priors = {role: float(role == favourite) for role in roles} if favourite else {}
+    scores = scene.policy.experience.scores(situation, priors, scene.rng("curiosity") if scene.exploring else None)
+    return Verdict(_awake(scores), nearness, situation.stage, asked)
+
+
+def _recalled(scene: Scene, situation: Situation, roles: list[str]) -> str | None:
+    experience = scene.policy.experience
+    if not experience.lessons.familiar(situation):
+        return None
+    favourite = experience.lessons.favourite(situation)
+    if favourite is not None and favourite not in scene.barred:
+        return favourite
+    scores = experience.scores(situation, dict.fromkeys(roles, 0.0), None)
+    best, second = [*sorted(scores.values(), reverse=True), 0.0][:2]
+    return max(scores, key=scores.__getitem__) if best - second >= DECISIVE_LEAD else None
+
+
+def _condition(when: str | None, role: str) -> str:
+    return when or role.replace("_", " ")
+
+
+def _nearness(scene: Scene, conditions: Mapping[str, str]) -> Steps[dict[str, float]]:
+    """Each line of a condition is matched alone, so an absorbed example does not blur the rest."""
+    assert scene.setup.embedder is not None
+    lines = {name: [line for line in text.splitlines() if line.strip()] for name, text in conditions.items()}
+    vectors = yield from scene.setup.embedder.vectors([scene.task, *(x for own in lines.values() for x in own)])
+    units = unit_vectors(list(vectors.values()))
+    cosines = dict(zip(vectors, (units @ units[0]).round(5).tolist(), strict=True))
+    return {name: max(cosines[line] for line in own) for name, own in lines.items()}
+
+
+def _priors(scene: Scene, nearness: Mapping[str, float]) -> dict[str, float]:
+    """From 0 to 1 by nearness. Similarity cannot tell that a job is done, so each turn taken costs 1."""
+    acted = scene.ledger["acted"]
+    if all(role in acted for role in nearness):
+        return {}
+    low, high = min(nearness.values()), max(nearness.values())
+    return {role: (near - low) / (high - low or 1) - 1.01 * acted.get(role, 0) for role, near in nearness.items()}
+
+
+def _awake(scores: Mapping[str, float]) -> dict[str, float]:
+    best = max(scores.values(), default=0.0)
+    return {role: score for role, score in scores.items() if score >= best - AWAKE_WITHIN}

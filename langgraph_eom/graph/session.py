@@ -1,0 +1,36 @@
+"""How training steers one run of a graph, through its config."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from langchain_core.runnables import RunnableConfig
+
+from langgraph_eom.graph.scene import Answers
+from langgraph_eom.policy import Policy
+
+SESSION_KEY = "eom_session"
+
+
+class Session(Protocol):
+    """Attributes:
+    router: The router it steers. Any other router in the graph serves as usual.
+    on_trial: The novices that act; `None` in an evaluation, which runs exactly as serving does.
+    """
+
+    router: object
+    policy: Policy
+    version: str
+    episode: str
+    on_trial: list[str] | None
+    answers: Answers
+
+    def arrive(self, values: Mapping[str, Any]) -> None:
+        """Called before each auction, and before the episode closes."""
+
+    def award(self, index: int, step: Mapping[str, Any]) -> None:
+        """Called once an auction has a winner, before it acts."""
+
+
+def session_of(router: object, config: RunnableConfig) -> Session | None:
+    session: Session | None = config.get("configurable", {}).get(SESSION_KEY)
+    return session if session is not None and session.router is router else None

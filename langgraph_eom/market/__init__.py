@@ -1,0 +1,1 @@
+"""The rules of the economy. Nothing here touches LangGraph, a model, a clock or a file."""

@@ -1,0 +1,72 @@
+"""Agents, and the cases they learn from."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+Origin = Literal["founder", "exploitation", "exploration"]
+
+
+@dataclass(frozen=True)
+class Agent:
+    """A wake-up condition, a prompt, a bid and a wealth.
+
+    Attributes:
+        name: The role's name and a number, unique within an economy.
+        role: The role's name.
+        seat: The place it holds or is on trial for: the role's name, or a specialist's own.
+        when: The condition as text; `None` if the role has a predicate or no condition.
+        priced: False until the novice rule has set its bid.
+        born: The number of episodes settled before its birth.
+    """
+
+    name: str
+    role: str
+    seat: str
+    prompt: str = ""
+    when: str | None = None
+    instructions: str = ""
+    bid: float = 0.0
+    priced: bool = True
+    wealth: float = 0.0
+    parent: str | None = None
+    origin: Origin = "founder"
+    born: int = 0
+
+    @property
+    def system_prompt(self) -> str:
+        """The role's fixed instructions, then the evolved prompt."""
+        return "\n\n".join(part for part in (self.instructions, self.prompt) if part)
+
+    @property
+    def specialist(self) -> bool:
+        return self.seat != self.role
+
+    def revised(self, *, prompt: str | None = None, when: str | None = None) -> Self:
+        """A copy with a new prompt, a new condition or both: what a mutator returns."""
+        if not all(text is None or isinstance(text, str) for text in (prompt, when)):
+            raise TypeError("A revised `prompt` or `when` must be text, because a policy is data.")
+        return replace(self, prompt=self.prompt if prompt is None else prompt, when=self.when if when is None else when)
+
+
+@dataclass(frozen=True)
+class Case:
+    """One step that an agent took, and how the episode turned out.
+
+    Attributes:
+        task: The request that opened the episode.
+        saw: What the previous step added; empty on the first step.
+        output: What this step added.
+        path: The roles that acted in the episode, in order.
+        reward: The episode's reward, step rewards included.
+        success: Whether that reward was a good one for this economy.
+        example: The task's position in the training set; `None` for live feedback.
+    """
+
+    task: str
+    saw: str
+    output: str
+    path: tuple[str, ...]
+    reward: float
+    feedback: str = ""
+    success: bool = False
+    example: int | None = None

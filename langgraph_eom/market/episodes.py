@@ -1,0 +1,126 @@
+"""What a finished episode leaves behind, and all that settlement reads."""
+
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
+
+RECORD_VERSION = 1
+FINAL_ROLE, NOBODY_ELIGIBLE, STEP_CAP = "final role", "nobody eligible", "step cap"
+LEFT_ROUTER = "left the router"
+
+
+class InvalidReward(ValueError):
+    """A reward was not a finite number."""
+
+
+@dataclass(frozen=True)
+class Reward:
+    """A score on any scale, higher being better, and optional text for the mutator to reflect on."""
+
+    value: float
+    feedback: str = ""
+
+    def __post_init__(self) -> None:
+        number = hasattr(self.value, "__float__") or isinstance(self.value, numbers.Real)
+        if not (number and math.isfinite(self.value)):
+            raise InvalidReward(f"A reward must be a finite number (not NaN or infinite); got {self.value!r}.")
+        object.__setattr__(self, "value", float(self.value))
+        object.__setattr__(self, "feedback", str(self.feedback or ""))
+
+    @classmethod
+    def of(cls, reward: "float | Reward") -> "Reward":
+        return reward if isinstance(reward, Reward) else cls(reward)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One auction and the action that followed.
+
+    Attributes:
+        woken_by: What settled the auction: "predicate", "model", "learned", "always" or "default".
+        stage: The episode so far, if learned conditions weighed this step.
+        favourite: The role the model chose, or "" for none, if it was asked on behalf of learned conditions.
+        contested: The novices that would have changed who won.
+    """
+
+    agent: str
+    role: str
+    bid: FiniteFloat
+    paid_to: str | None
+    woken_by: str = ""
+    reward: FiniteFloat = 0.0
+    output: str = ""
+    stage: str | None = None
+    favourite: str | None = None
+    contested: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Episode:
+    id: str
+    policy: str
+    steps: tuple[Step, ...]
+    end: str | None
+    task: str = ""
+    on_trial: tuple[str, ...] | None = None
+    run_id: str | None = None
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Episode":
+        if not isinstance(record, Mapping) or "version" not in record:
+            raise ValueError("Expected an episode record, as `router.episode(...)` returns it.")
+        if record["version"] != RECORD_VERSION:
+            raise ValueError(f"This episode record has version {record['version']!r}; upgrade langgraph-eom.")
+        try:
+            return _EPISODE.validate_python(record)
+        except ValidationError as error:
+            raise ValueError(f"The episode record is damaged: {first_problem(error)}.") from None
+
+    def saw(self, index: int) -> str:
+        return self.steps[index - 1].output if index else ""
+
+    def total(self, final_reward: float) -> float:
+        return final_reward + sum(step.reward for step in self.steps)
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A novice's branch of a paired trial. `score` is `None` if a worker raised in it."""
+
+    novice: str
+    incumbent: str | None
+    score: float | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """An episode with its reward, which is `None` if a worker raised.
+
+    Attributes:
+        example: The task's position in the training set.
+        unforked: Novices that could not be replayed, because an unrepeatable role followed.
+        vectors: The embedding of each text that learned conditions saw.
+    """
+
+    episode: Episode
+    reward: float | None
+    feedback: str = ""
+    example: int | None = None
+    replays: tuple[Replay, ...] = ()
+    unforked: tuple[str, ...] = ()
+    vectors: dict[str, str] = field(default_factory=dict)
+    embedding_model: str | None = None
+    kind: Literal["outcome"] = "outcome"
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    place = ".".join(map(str, problem["loc"]))
+    return f"{place}: {problem['msg']}" if place else problem["msg"]
+
+
+_EPISODE = TypeAdapter(Episode)

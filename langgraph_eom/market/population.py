@@ -1,0 +1,139 @@
+"""The population: every agent's account, and where all money came from and went."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from random import Random
+from typing import Literal
+
+from langgraph_eom.market.agents import Agent, Case, Origin
+from langgraph_eom.market.experience import Experience
+from langgraph_eom.market.roles import RoleSpec
+from langgraph_eom.market.rules import Rules
+from langgraph_eom.market.scale import Scale
+from langgraph_eom.market.trials import Evidence, Trial
+
+Flow = Literal["endowments", "rewards", "trials", "bailouts", "house", "rent", "estates"]
+EventKind = Literal["born", "rejected", "seated", "unseated", "bankrupt", "bailed out"]
+RECENT_DEAD = 200
+
+
+@dataclass
+class Account:
+    """An agent's wealth and recent cases. It has a `trial` until it has won one.
+
+    Attributes:
+        collected: Its rewards on the user's own scale, and `shares` the number of final rewards in them.
+        shortfall: A fading sum of how far its episodes fell short of the best reward.
+    """
+
+    agent: Agent
+    wealth: float = 0.0
+    trial: Trial | None = None
+    collected: float = 0.0
+    shares: float = 0.0
+    shortfall: float = 0.0
+    successes: list[Case] = field(default_factory=list)
+    failures: list[Case] = field(default_factory=list)
+
+    def snapshot(self) -> Agent:
+        return replace(self.agent, wealth=round(self.wealth, 6))
+
+
+@dataclass(frozen=True)
+class BirthOrder:
+    """A child that a mutator is to write."""
+
+    parent: Agent
+    origin: Origin
+    cases: tuple[Case, ...]
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that happened to an agent. A "rejected" rewrite names the parent, and why in `detail`."""
+
+    kind: EventKind
+    episode: int
+    agent: Agent
+    detail: str = ""
+
+
+@dataclass
+class Population:
+    """Only settlement and evolution change it. The wealth in `accounts` always adds up to `flows`."""
+
+    roles: tuple[RoleSpec, ...]
+    rules: Rules
+    seed: int
+    accounts: dict[str, Account] = field(default_factory=dict)
+    flows: dict[Flow, float] = field(default_factory=dict)
+    dead: dict[str, Agent] = field(default_factory=dict)
+    experience: Experience = field(default_factory=Experience)
+    scale: Scale = field(default_factory=Scale)
+    evidence: Evidence = field(default_factory=Evidence)
+    orders: list[BirthOrder] = field(default_factory=list)
+    episodes: int = 0
+    births: int = 0
+    barren_until: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+    @property
+    def serving(self) -> list[Account]:
+        return [account for account in self.accounts.values() if account.trial is None]
+
+    @property
+    def novices(self) -> list[Account]:
+        return [account for account in self.accounts.values() if account.trial is not None]
+
+    @property
+    def capacity(self) -> int:
+        return self.rules.max_agents or 24 + 2 * len(self.roles)
+
+    def headcount(self) -> Counter[str]:
+        return Counter(account.agent.role for account in self.serving)
+
+    def holder(self, seat: str) -> Account | None:
+        return next((a for a in self.accounts.values() if a.agent.seat == seat and a.trial is None), None)
+
+    def rng(self, *purpose: object) -> Random:
+        """Randomness named by what it is for, so that no generator's state has to be stored."""
+        return Random(repr((self.seed, *purpose)))
+
+    def event(self, kind: EventKind, account: Account, detail: str = "") -> Event:
+        return Event(kind, self.episodes, account.snapshot(), detail)
+
+    def mint(self, account: Account, amount: float, flow: Flow) -> None:
+        """Money entering the economy, or leaving it if negative."""
+        account.wealth += amount
+        self.flows[flow] = self.flows.get(flow, 0.0) + amount
+
+    def transfer(self, payer: Account | None, payee: Account | None, amount: float) -> None:
+        """Money changing hands. The house stands in for anyone without an account."""
+        if payer and payee:
+            payer.wealth -= amount
+            payee.wealth += amount
+        elif party := payer or payee:
+            self.mint(party, -amount if payer else amount, "house")
+
+    def enrol(self, agent: Agent, wealth: float, trial: Trial | None = None) -> Account:
+        account = self.accounts[agent.name] = Account(agent, trial=trial)
+        self.mint(account, wealth, "endowments")
+        return account
+
+    def remove(self, account: Account) -> None:
+        self.dead[account.agent.name] = account.snapshot()
+        self.mint(account, -account.wealth, "estates")
+        del self.accounts[account.agent.name]
+        if len(self.dead) % RECENT_DEAD == 0:
+            self._forget_dead_ends()
+
+    def _forget_dead_ends(self) -> None:
+        """Keep memory flat: the latest dead stay, and the nearer ancestors of the living."""
+        kept = set(list(self.dead)[-RECENT_DEAD // 2 :])
+        for account in self.accounts.values():
+            parent = account.agent.parent
+            for _ in range(RECENT_DEAD):
+                if parent not in self.dead:
+                    break
+                kept.add(parent)
+                parent = self.dead[parent].parent
+        self.dead = {name: agent for name, agent in self.dead.items() if name in kept}

@@ -1,0 +1,115 @@
+"""Every setting of the economy."""
+
+import difflib
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+
+
+class Rules(BaseModel):
+    """How agents bid, are paid, and evolve. The defaults need no tuning; `Rules.paper()` is the paper's.
+
+    Example:
+        >>> Rules.paper(rent=0.2, rent_every=3).ties
+        'random'
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    auction: bool = True
+    """If false, the winner is drawn at random from the agents that are awake."""
+    ties: Literal["likeliest", "random"] = "likeliest"
+    """Equal bids go to the likelier condition and then to role order, or are drawn from the seed."""
+    wakeups: Literal["joint", "independent"] = "joint"
+    """One model call judges all text conditions, or each is asked alone until one says yes."""
+    learn_conditions: bool = True
+    """Whether rewards and the model's answers teach the conditions."""
+    reserve_last_step: bool = True
+    """Whether the last allowed step goes to a role that can finish."""
+    same_role_twice: bool = True
+    """Whether a role may act twice in a row."""
+
+    bidding: Literal["fixed", "flat", "wealth"] = "fixed"
+    """A bid stays as the novice rule set it, returns to `base_bid` after one win, or follows wealth."""
+    base_bid: NonNegativeFloat = 0.1
+    novice_premium: tuple[PositiveFloat, PositiveFloat] = (0.005, 0.1)
+    """The range of the epsilon by which a newborn outbids its rivals."""
+    wealth_bid_share: Chance = 0.1
+    """The share of its wealth that an agent bids under `bidding="wealth"`."""
+
+    payments: bool = True
+    """Whether a winner pays its bid to the previous winner."""
+    reward_to: Literal["last", "each_action", "each_agent"] = "each_action"
+    """Who collects the final reward: the last winner, or equal shares along the path."""
+    reward_scale: Literal["adaptive", "raw", "centred"] = "adaptive"
+    """Rewards are mapped from the range seen so far to 0..1, paid as given, or mapped from 0..1 to -1..1."""
+    step_reward_window: PositiveInt = 1
+    """How many of the latest winners share a step reward."""
+    birth_wealth: PositiveFloat = 0.9
+    rent: NonNegativeFloat = 0.005
+    rent_every: PositiveInt = 1
+
+    trials: bool = True
+    """Whether a newborn must beat the incumbent in a trial before it serves."""
+    trial_lead: PositiveFloat = 1.8
+    """The smallest lead, in typical reward differences, that wins a trial. Noise raises it."""
+    trial_fee: NonNegativeFloat = 0.015
+    """What a novice pays for each replay, so that one that changes nothing leaves."""
+
+    exploitation: bool = True
+    """Whether rich agents are copied and mutated."""
+    exploration: bool = True
+    """Whether failing agents are amended."""
+    birth_every: PositiveInt = 2
+    """Episodes between periodic births. Under trials, a birth instead fills each free place on trial."""
+    births: Annotated[int, Field(ge=0)] = 1
+    """Periodic births each time; zero turns them off, under trials too."""
+    exploit_after_bankruptcy: Chance = 1 / 3
+    explore_after_bankruptcy: Chance = 1 / 3
+    replay_after_bankruptcy: bool = False
+    """Whether a task that bankrupted an agent is played once more."""
+    culling: Literal["bankrupt", "random"] = "bankrupt"
+    """A control: with "random", each bankruptcy removes a random agent instead."""
+    max_agents: PositiveInt | None = None
+    """The population cap, novices included. By default 24 plus two a role."""
+    min_agents_per_role: PositiveInt = 1
+    max_prompt_chars: PositiveInt = 4000
+    """Longer rewrites are refused, unless within twice the founder's length."""
+    max_condition_chars: PositiveInt = 600
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """The method of Economy of Minds, with values from the ranges its authors used."""
+        settings = {
+            "ties": "random",
+            "wakeups": "independent",
+            "learn_conditions": False,
+            "reward_to": "last",
+            "reward_scale": "raw",
+            "birth_wealth": 0.6,
+            "rent": 0.02,
+            "trials": False,
+            "max_agents": 20,
+        }
+        return cls(**(settings | changes))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suggest_names(cls, settings: Any) -> Any:
+        for name in settings if isinstance(settings, dict) else ():
+            if name not in cls.model_fields:
+                nearest = difflib.get_close_matches(str(name), cls.model_fields, n=1, cutoff=0)[0]
+                raise ValueError(f"there is no rule {name!r}; did you mean {nearest!r}?")
+        return settings
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.novice_premium[0] > self.novice_premium[1]:
+            raise ValueError("novice_premium is (lowest, highest)")
+        if self.exploit_after_bankruptcy + self.explore_after_bankruptcy > 1:
+            raise ValueError("the two chances after a bankruptcy add up to more than 1")
+        if self.trials and self.culling == "random":
+            raise ValueError('culling="random" needs trials=False')
+        return self

@@ -1,0 +1,1 @@
+"""Runs kept in SQLite or PostgreSQL."""

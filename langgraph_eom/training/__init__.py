@@ -1,0 +1,1 @@
+"""Running episodes, trials and mutations, and handing their outcomes to the market."""

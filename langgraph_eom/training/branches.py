@@ -1,0 +1,154 @@
+"""One run of the user's graph: an episode from its start, or a replay from a contested step."""
+
+import time
+from collections.abc import Collection, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from uuid import UUID
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import merge_configs
+from langgraph.types import interrupt
+from langsmith import uuid7
+
+from langgraph_eom.effects import Call, Steps, invoke
+from langgraph_eom.graph import channels
+from langgraph_eom.graph.scene import Answers
+from langgraph_eom.graph.session import SESSION_KEY
+from langgraph_eom.market.episodes import Episode
+from langgraph_eom.policy import Policy
+from langgraph_eom.training.arena import Arena
+from langgraph_eom.training.checkpoints import ScratchSaver
+from langgraph_eom.training.copies import fingerprint, isolated
+from langgraph_eom.training.failures import Trouble, blame
+from langgraph_eom.training.overlay import OverlayStore
+from langgraph_eom.training.slots import Slots, StalledError, Stopped
+from langgraph_eom.usage import Meter
+
+_attempt: ContextVar[object] = ContextVar("eom_attempt", default=None)
+
+
+@dataclass
+class ForkPoint:
+    """The graph just before a contested auction, and the state that the incumbent then left."""
+
+    step: int
+    saver: ScratchSaver
+    store: OverlayStore | None
+    incumbent_left: Any = None
+
+
+@dataclass
+class Branch:
+    """Steers the router as its `Session`, on a checkpointer and a store of its own.
+
+    Attributes:
+        challengers: Novices for which to keep a fork point at their first contested step.
+        origin: Where this branch starts, if it is a replay.
+        tie_if_same: Whether an action equal to the incumbent's settles the replay.
+        cut: Why a replay was stopped early.
+    """
+
+    arena: Arena
+    slots: Slots
+    policy: Policy
+    version: str
+    episode: str
+    on_trial: list[str] | None
+    challengers: Collection[str] = ()
+    answers: Answers = field(default_factory=dict)
+    origin: ForkPoint | None = None
+    tie_if_same: bool = False
+
+    def __post_init__(self) -> None:
+        self.router: object = self.arena.router
+        self.meter = Meter("acting")
+        self.forks: dict[str, ForkPoint] = {}
+        self.cut: Literal["same action", "unrepeatable"] | None = None
+        self.output: Any = None
+        self.run_id: UUID | None = None
+        self._acting: str | None = None
+        self._live_attempt: object = None
+        if self.origin:
+            self._saver = self.origin.saver.fork(deep=True)
+            self._store = self.origin.store.fork() if self.origin.store else None
+        else:
+            self._saver = ScratchSaver()
+            self._store = OverlayStore(self.arena.app.store) if self.arena.app.store is not None else None
+
+    def finish(self, inputs: Any, config: RunnableConfig) -> Steps[Trouble | None]:
+        """Run to the end, resuming after transient errors, so that no finished step is paid for twice."""
+        try:
+            paused = yield from self.slots.retrying(
+                lambda: self._attempt(inputs, config), self.meter, lambda: self._saver.progress, self._may_repeat
+            )
+        except Exception as error:  # noqa: BLE001 - any error in the user's graph is classified
+            return blame(error, "worker error")
+        finally:
+            self._live_attempt = None
+        if paused and not self.cut:
+            return Trouble("interrupt", "The graph paused for input, which nobody can give in training.")
+        return None
+
+    def _attempt(self, inputs: Any, config: RunnableConfig) -> Steps[bool]:
+        if self._live_attempt is not None:
+            # A try that timed out may still be running, and must not write where the next one reads.
+            self._saver = self._saver.fork(deep=False)
+        # Each try is a trace of its own, and the last one gets the reward.
+        self.run_id = self._live_attempt = attempt = uuid7()
+        _attempt.set(attempt)
+        scratch = {"checkpointer": self._saver, "store": self._store, "cache": None, "auto_validate": False}
+        app = self.arena.app.copy(scratch)
+        own: RunnableConfig = {"run_id": attempt, "configurable": {"thread_id": self.episode, SESSION_KEY: self}}
+        config = merge_configs(self.arena.config, config, own)
+        start = None if self._saver.progress else isolated(inputs)
+        output = yield from invoke(app, start, config, context=self.arena.context, durability="sync")
+        if self._live_attempt is attempt:
+            self.output = output
+        if isinstance(output, dict) and "__interrupt__" in output:
+            return True
+        if not self.arena.has_breakpoints:
+            return False
+        return bool((yield Call(lambda: app.get_state(own), lambda: app.aget_state(own))).next)
+
+    def _may_repeat(self, error: BaseException) -> bool:
+        role = self._acting
+        if role is None or role not in self.arena.unrepeatable:
+            return True
+        return self.arena.resumes_inside(role) and not isinstance(error, StalledError)
+
+    def arrive(self, values: Mapping[str, Any]) -> None:
+        if self.slots.stopped or _attempt.get() is not self._live_attempt:
+            raise Stopped
+        self._acting, self.meter.last_progress = None, time.monotonic()
+        previous = values[channels.LEDGER]["count"] - 1
+        for point in self.forks.values():
+            if point.step == previous and point.incumbent_left is None:
+                point.incumbent_left = self._state(values)
+        origin = self.origin
+        if origin and self.tie_if_same and origin.step == previous and origin.incumbent_left == self._state(values):
+            self._stop("same action")
+
+    def award(self, index: int, step: Mapping[str, Any]) -> None:
+        if self.origin and step["role"] in self.arena.unrepeatable:
+            self._stop("unrepeatable")
+        self._acting = step["role"]
+        if new := [name for name in step.get("contested", ()) if name in self.challengers and name not in self.forks]:
+            point = ForkPoint(index, self._saver.fork(deep=True), self._store.fork() if self._store else None)
+            self.forks.update(dict.fromkeys(new, point))
+
+    def _stop(self, why: Literal["same action", "unrepeatable"]) -> None:
+        self.cut = why
+        interrupt(why)
+
+    def _state(self, values: Mapping[str, Any]) -> Any:
+        step = values[channels.LEDGER]["steps"][-1]
+        own = {key: value for key, value in values.items() if key not in channels.Channels.__annotations__}
+        return fingerprint([step["role"], step.get("reward"), own, self._store.changes if self._store else None])
+
+    def record(self) -> Episode:
+        values, router = self._saver.values_with_ledger(self.episode), self.arena.router
+        if values is None or router is None:
+            return Episode(self.episode, self.version, (), None)
+        return Episode.from_record(channels.record(values, router.setup.finals))

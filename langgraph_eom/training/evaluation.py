@@ -1,0 +1,151 @@
+"""Scoring a graph on a dataset, and comparing two sets of scores."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+
+from langgraph_eom.estimates import Estimate, chance_of_luck
+from langgraph_eom.training.arena import App, Arena
+from langgraph_eom.training.failures import TrainingError, Trouble
+from langgraph_eom.training.jobs import Example, Report, RewardFunction, Score, ScoreJob, examples_from
+from langgraph_eom.training.loop import FAILURES_AT_START
+from langgraph_eom.training.progress import progress_bar
+from langgraph_eom.training.runners import Runner, ThreadRunner, in_event_loop, report_of
+from langgraph_eom.training.slots import Retries, Slots
+from langgraph_eom.training.workshop import Workshop
+from langgraph_eom.usage import Usage
+
+DEFAULT_CONCURRENCY = 8
+Scores = Mapping[int, float | None]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two policies on the same examples. `gain` is after minus before, with its 95% interval."""
+
+    before: Estimate
+    after: Estimate
+    gain: Estimate
+    p_value: float
+
+    @classmethod
+    def of(cls, before: Scores, after: Scores) -> "Comparison":
+        shared = [index for index in before if index in after]
+        if not shared:
+            raise ValueError("The two evaluations have no scored example in common.")
+        worst = _worst([*before.values(), *after.values()])
+        old, new = ([worst if (s := scores[i]) is None else s for i in shared] for scores in (before, after))
+        differences = [b - a for a, b in zip(old, new, strict=True)]
+        return cls(Estimate.of(old), Estimate.of(new), Estimate.of(differences), chance_of_luck(differences))
+
+    @property
+    def significant(self) -> bool:
+        """Whether the difference is distinguishable from noise, at the 5% level."""
+        return self.p_value < 0.05
+
+    def __str__(self) -> str:
+        verdict = "distinguishable" if self.significant else "not distinguishable"
+        return (
+            f"{self.before.mean:.3g} -> {self.after.mean:.3g} on {self.gain.count} examples; "
+            f"gain {self.gain}, {verdict} from noise (p = {self.p_value:.2g})"
+        )
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Attributes:
+    scores: The reward by example index. It is `None` where a worker raised, which counts as zero or as
+        the worst reward if that is lower. Examples lost to an outage or a reward error are missing.
+    troubles: Why examples went wrong.
+    details: Each scored example's episode and feedback.
+    """
+
+    scores: Scores
+    usage: Usage
+    troubles: tuple[Trouble, ...] = ()
+    details: tuple[Score, ...] = field(default=(), repr=False)
+
+    @property
+    def estimate(self) -> Estimate:
+        worst = _worst(self.scores.values())
+        return Estimate.of([worst if score is None else score for score in self.scores.values()])
+
+    @property
+    def mean(self) -> float:
+        return self.estimate.mean
+
+    def compared_with(self, baseline: "Evaluation") -> Comparison:
+        return Comparison.of(baseline.scores, self.scores)
+
+
+def _worst(scores: Iterable[float | None]) -> float:
+    return min([0.0, *(score for score in scores if score is not None)])
+
+
+@dataclass(frozen=True)
+class _Scoring:
+    workshop: Workshop
+    examples: Sequence[Example]
+    progress: bool | None
+
+    @classmethod
+    def prepare(
+        cls,
+        graph: App,
+        dataset: Iterable[Example],
+        reward: RewardFunction,
+        *,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        retries: Retries = Retries(),  # noqa: B008 - frozen
+        config: RunnableConfig | None = None,
+        context: Any = None,
+        progress: bool | None = None,
+    ) -> "_Scoring":
+        workshop = Workshop(Arena.of(graph, None, config, context), reward, Slots(concurrency, retries))
+        return cls(workshop, examples_from(dataset, "dataset"), progress)
+
+    def run(self, runner: Runner) -> Evaluation:
+        router, slots = self.workshop.arena.router, self.workshop.slots
+        policy, ahead = router.policy if router else None, 1 if slots.concurrency == 1 else 8 * slots.concurrency
+        jobs = (ScoreJob(f"eval-{i}", example, policy, i) for i, example in enumerate(self.examples))
+        running: deque[Future[Report]] = deque()
+        details: list[Score] = []
+        usage, troubles = Usage(), []
+        try:
+            with progress_bar("Evaluating", self.progress) as show:
+                for done in range(1, len(self.examples) + 1):
+                    while len(running) < ahead and (job := next(jobs, None)):
+                        running.append(runner.submit(job))
+                    report = report_of(running.popleft(), slots)
+                    usage += report.usage
+                    troubles += [report.trouble] if report.trouble else []
+                    if isinstance(report.result, Score):
+                        details.append(report.result)
+                    if len(troubles) == done == min(FAILURES_AT_START, len(self.examples)):
+                        last = troubles[-1]
+                        raise TrainingError(
+                            f"No example could be scored ({last.cause}): {last.message}"
+                        ) from last.error
+                    show(done / len(self.examples), f"{done} of {len(self.examples)}")
+        finally:
+            runner.close()
+        return Evaluation({score.index: score.value for score in details}, usage, tuple(troubles), tuple(details))
+
+
+def evaluate(graph: App, dataset: Iterable[Example], reward: RewardFunction, **options: Any) -> Evaluation:
+    """Score any compiled graph as it would be served, leaving its checkpointer and store untouched.
+
+    `options` are `concurrency`, `retries`, `config`, `context` and `progress`, as for `Economy.train`.
+    """
+    scoring = _Scoring.prepare(graph, dataset, reward, **options)
+    return scoring.run(ThreadRunner(scoring.workshop))
+
+
+async def aevaluate(graph: App, dataset: Iterable[Example], reward: RewardFunction, **options: Any) -> Evaluation:
+    """`evaluate`, with the graph run in the current event loop."""
+    scoring = _Scoring.prepare(graph, dataset, reward, **options)
+    return await in_event_loop(scoring.workshop, scoring.run)

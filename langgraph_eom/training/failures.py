@@ -1,0 +1,105 @@
+"""Whose fault an error is, and what follows from that."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+import httpx
+from langchain_core.exceptions import ContextOverflowError, ModelInvalidRequestError, ModelRefusalError
+from pydantic import Field
+
+from langgraph_eom.market.episodes import InvalidReward
+
+Cause = Literal["outage", "refused request", "worker error", "reward error", "mutator error", "interrupt"]
+LONGEST_RETRY_AFTER = 120.0
+_KEY_SHAPED = re.compile(r"\b(?:sk|tvly|lsv2|hf|gsk)[-_][\w*-]{6,}|(?<=Bearer )\S+|(?<=[?&]key=)[\w-]+")
+
+
+class TrainingError(RuntimeError):
+    """Training cannot go on. What it had learned is still in the `Economy`, and in `run_dir` if there is one."""
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """Why a job has no result. Only a "worker error" is charged to the agents."""
+
+    cause: Cause
+    message: str
+    error: Annotated[Any, Field(exclude=True)] = field(default=None, compare=False, repr=False)
+
+
+def is_transient(error: BaseException) -> bool:
+    return not _is_permanent(error) and any(map(_looks_transient, _causes(error)))
+
+
+def blame(error: Exception, otherwise: Cause) -> Trouble:
+    """Classify an error that retries did not cure, and raise if no later episode can do better."""
+    if isinstance(error, InvalidReward | TrainingError):
+        raise error
+    if _is_permanent(error):
+        raise TrainingError(f"Stopped, because a retry cannot fix this: {describe(error)}") from None
+    cause: Cause = otherwise
+    if is_transient(error):
+        cause = "outage"
+    elif any(isinstance(e, ModelInvalidRequestError) for e in _causes(error)) and not _is_agents_doing(error):
+        cause = "refused request"
+    return Trouble(cause, describe(error), error)
+
+
+def retry_after(error: BaseException) -> float:
+    for cause in _causes(error):
+        header = getattr(getattr(cause, "response", None), "headers", {}).get("retry-after", "")
+        if re.fullmatch(r"\d+(\.\d+)?", header):
+            return min(LONGEST_RETRY_AFTER, float(header))
+    return 0.0
+
+
+def describe(error: BaseException) -> str:
+    """One line, with anything that looks like a key taken out."""
+    text = f"{type(error).__name__}: {error}"
+    for name, value in os.environ.items():
+        if len(value) >= 8 and name.endswith(("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")):
+            text = text.replace(value, "[hidden]")
+    return " ".join(_KEY_SHAPED.sub("[hidden]", text).split())[:500]
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(8):
+        if error is not None:
+            yield error
+            error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
+
+
+def _status(error: BaseException) -> object:
+    return getattr(error, "status_code", None) or getattr(getattr(error, "response", None), "status_code", None)
+
+
+def _looks_transient(error: BaseException) -> bool:
+    status = _status(error)
+    return (
+        getattr(error, "is_retryable", False)
+        or isinstance(error, TimeoutError | ConnectionError | httpx.TransportError)
+        or (isinstance(status, int) and (status in (408, 409, 429) or status >= 500))
+        # Provider libraries share these names, but no base class.
+        or any(
+            kind.__name__.endswith(("ConnectionError", "TimeoutError", "TransportError"))
+            for kind in type(error).__mro__
+        )
+    )
+
+
+def _is_agents_doing(error: BaseException) -> bool:
+    return any(isinstance(cause, ContextOverflowError | ModelRefusalError) for cause in _causes(error))
+
+
+def _is_permanent(error: BaseException) -> bool:
+    if _is_agents_doing(error):
+        return False
+    return any(
+        (getattr(cause, "is_retryable", True) is False and not isinstance(cause, ModelInvalidRequestError))
+        or getattr(cause, "status_code", None) in (401, 402, 403)
+        or getattr(cause, "code", None) == "insufficient_quota"
+        for cause in _causes(error)
+    )

@@ -1,0 +1,122 @@
+"""One call of `train`: its options, its setting up and its result."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, TypedDict
+
+from langchain_core.runnables import RunnableConfig
+
+from langgraph_eom.freezing import freeze
+from langgraph_eom.graph.embedder import check_embeddings
+from langgraph_eom.market.curriculum import Curriculum
+from langgraph_eom.market.episodes import Outcome
+from langgraph_eom.market.experience import Experience
+from langgraph_eom.market.population import Event, Population
+from langgraph_eom.policy import Policy
+from langgraph_eom.training import loop
+from langgraph_eom.training.budget import Budget, spending
+from langgraph_eom.training.jobs import Example, examples_from
+from langgraph_eom.training.loop import Listener, Settled
+from langgraph_eom.training.progress import progress_bar
+from langgraph_eom.training.result import TrainingResult
+from langgraph_eom.training.runners import Runner
+from langgraph_eom.training.schedule import Schedule
+from langgraph_eom.training.slots import Retries, Stopped
+from langgraph_eom.training.state import RunState
+from langgraph_eom.training.workshop import Workshop
+
+DEFAULT_BUDGET = Budget(actions=3000)
+OnEpisode = Callable[[Outcome | None, list[Event]], None]
+
+
+class TrainOptions(TypedDict, total=False):
+    """The less common options of `Economy.train`.
+
+    Attributes:
+        shuffle: Whether each pass over `trainset` is shuffled by the seed (the default) or taken as given.
+        retries: Attempts, waits and the timeout.
+        config: A `RunnableConfig` for every run of the graph; `context` is its runtime context.
+        progress: Whether to show the bar. By default it shows in terminals and notebooks.
+        on_settled: Called with each training episode's outcome (`None` for a birth) and what it set off.
+    """
+
+    shuffle: bool
+    retries: Retries
+    config: RunnableConfig
+    context: Any
+    progress: bool | None
+    on_settled: OnEpisode
+
+
+@dataclass
+class Run:
+    workshop: Workshop
+    trainset: list[Example]
+    valset: list[Example]
+    budget: Budget
+    options: TrainOptions
+
+    @classmethod
+    def prepare(
+        cls,
+        workshop: Workshop,
+        trainset: Iterable[Example],
+        valset: Iterable[Example] | None,
+        budget: Budget,
+        options: TrainOptions,
+    ) -> "Run":
+        if unknown := options.keys() - TrainOptions.__annotations__.keys():
+            raise TypeError(
+                f"`train` has no option {min(unknown)!r}. Its options: {list(TrainOptions.__annotations__)}."
+            )
+        if not isinstance(budget, Budget):
+            raise TypeError(f"`budget` is a `Budget`, such as `Budget(actions=3000)`, not {budget!r}.")
+        held_out = [] if valset is None else examples_from(valset, "valset")
+        return cls(workshop, examples_from(trainset, "trainset"), held_out, budget, options)
+
+    def first_state(self, population: Population) -> RunState:
+        arena = self.workshop.arena
+        assert arena.router is not None
+        embedder = arena.router.setup.embedder
+        check_embeddings(population.experience.embedding_model, embedder)
+        if embedder and not population.experience.embedding_model:
+            population.experience = Experience(embedder.name)
+        # Example numbers from an earlier training set mean nothing in this one.
+        population.evidence.examples = len(self.trainset)
+        for account in population.accounts.values():
+            if account.trial:
+                account.trial.tries.clear()
+        curriculum = Curriculum(len(self.trainset), self.options.get("shuffle", True), not arena.unrepeatable)
+        return RunState(population, curriculum, "before", first_episode=population.episodes)
+
+    def execute(
+        self, runner: Runner, state: RunState, starting: Policy, history: Iterable[Settled], record: Listener
+    ) -> TrainingResult:
+        arena, slots = self.workshop.arena, self.workshop.slots
+        assert arena.router is not None
+        data = (self.trainset, self.valset, self.budget, slots.concurrency)
+        schedule = Schedule(state, starting, *data, arena.evolvable, arena.router.setup.max_steps)
+        on_settled = self.options.get("on_settled")
+        with progress_bar("Training", self.options.get("progress")) as show:
+
+            def listen(state: RunState, settled: Settled, events: list[Event]) -> None:
+                record(state, settled, events)
+                spent = spending(state.usage, state.seconds)
+                show(max(spent[name] / limit for name, limit in schedule.limits.items()), _note(state))
+                if on_settled and state.phase == "training":
+                    result = settled.report.result
+                    on_settled(result if isinstance(result, Outcome) else None, events)
+
+            try:
+                loop.train(schedule, runner, slots, history, listen)
+                show(1.0, _note(state))
+            except (KeyboardInterrupt, Stopped):
+                state.stopped = "interrupted"
+        return TrainingResult.of(state, starting, replace(freeze(state.population), code=starting.code))
+
+
+def _note(state: RunState) -> str:
+    recent = state.curve.recent()
+    if state.phase in ("before", "after") or recent is None:
+        return "validating" if state.before else ""
+    return f"reward {recent:.3g}, {len(state.population.accounts)} agents"

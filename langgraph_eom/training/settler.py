@@ -1,0 +1,44 @@
+"""Applying one job's report to the run: the only place where training changes anything."""
+
+from langgraph_eom.market import births, settlement
+from langgraph_eom.market.births import Rewrite
+from langgraph_eom.market.episodes import Outcome
+from langgraph_eom.market.population import Event, Population
+from langgraph_eom.training.jobs import Report, Score
+from langgraph_eom.training.state import RunState, Ticket
+
+
+def apply_to_population(population: Population, report: Report) -> list[Event]:
+    if isinstance(report.result, Rewrite):
+        return births.admit(population, report.result)
+    return settlement.settle(population, report.result) if isinstance(report.result, Outcome) else []
+
+
+def apply_to_run(state: RunState, ticket: Ticket, report: Report, seconds: float) -> list[Event]:
+    state.usage += report.usage
+    state.seconds = seconds
+    if trouble := report.trouble:
+        state.troubles[trouble.cause] = state.troubles.get(trouble.cause, 0) + 1
+        state.last_trouble = trouble
+    if ticket.seat is None:
+        state.settled += 1
+        state.succeeded += trouble is None
+        state.streak = state.streak + 1 if trouble else 0
+    if state.phase == "training":
+        state.training += report.usage
+        state.planned += 1 + ticket.plan.replays if ticket.plan else 0
+    result = report.result
+    if isinstance(result, Score):
+        (state.before if state.phase == "before" else state.after)[result.index] = result.value
+    if not (isinstance(result, Outcome) and ticket.plan and state.curriculum):
+        return apply_to_population(state.population, report)
+
+    score = settlement.score_of(state.population, result)
+    state.curriculum.note(state.population, result, score)
+    events = apply_to_population(state.population, report)
+    if ticket.plan.fresh:
+        state.curve.add(state.usage.actions, score)
+    bankruptcy = any(event.kind in ("bankrupt", "bailed out") for event in events)
+    if bankruptcy and ticket.plan.fresh and state.population.rules.replay_after_bankruptcy:
+        state.curriculum.again.append(ticket.plan.example)
+    return events

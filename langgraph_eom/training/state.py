@@ -1,0 +1,89 @@
+"""Everything that a run must remember to go on: plain data, which a run store snapshots."""
+
+import statistics
+from dataclasses import dataclass, field
+from typing import Literal
+
+from langgraph_eom.market.curriculum import Curriculum, Plan
+from langgraph_eom.market.population import Population
+from langgraph_eom.training.failures import Cause, Trouble
+from langgraph_eom.usage import Usage
+
+CURVE_POINTS = 128
+ENDS = 100
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """A job in flight. Tickets settle in order of `due`, whichever job finishes first."""
+
+    job: int
+    due: int
+    plan: Plan | None = None
+    seat: str | None = None
+
+
+@dataclass
+class Curve:
+    """Rewards of episodes that came up in turn, in bounded memory.
+
+    Attributes:
+        points: (actions so far, sum of rewards, episodes), each over up to `width` episodes.
+    """
+
+    points: list[tuple[int, float, int]] = field(default_factory=list)
+    width: int = 1
+    first: list[float] = field(default_factory=list)
+    last: list[float] = field(default_factory=list)
+
+    def add(self, actions: int, score: float) -> None:
+        _, total, count = self.points.pop() if self.points and self.points[-1][2] < self.width else (0, 0.0, 0)
+        self.points.append((actions, total + score, count + 1))
+        if len(self.points) == CURVE_POINTS and count + 1 == self.width:
+            pairs = zip(self.points[::2], self.points[1::2], strict=True)
+            self.points = [(b[0], a[1] + b[1], a[2] + b[2]) for a, b in pairs]
+            self.width *= 2
+        if len(self.first) < ENDS:
+            self.first.append(score)
+        self.last = [*self.last[1 - ENDS :], score]
+
+    def ends(self) -> tuple[list[float], list[float]]:
+        """The first and the last rewards, a quarter of them at most."""
+        size = max(1, min(ENDS, sum(count for *_, count in self.points) // 4))
+        return self.first[:size], self.last[-size:]
+
+    def recent(self) -> float | None:
+        return statistics.fmean(self.last) if self.last else None
+
+
+@dataclass
+class RunState:
+    """Attributes:
+    jobs: How many have been planned; `settled` counts the episodes and validations among them that are done.
+    validation: What scoring the starting policy cost, and so what to keep for scoring the trained one.
+    planned: Episodes and replays that were asked for in the settled training jobs, which cost `training`.
+    streak: Jobs in a row that ended in trouble; `idle`, those that spent nothing of the budget.
+    """
+
+    population: Population
+    curriculum: Curriculum | None = None
+    phase: Literal["before", "training", "after", "done"] = "done"
+    tickets: list[Ticket] = field(default_factory=list)
+    first_episode: int = 0
+    jobs: int = 0
+    settled: int = 0
+    usage: Usage = field(default_factory=Usage)
+    seconds: float = 0.0
+    validation: dict[str, float] = field(default_factory=dict)
+    training: Usage = field(default_factory=Usage)
+    planned: int = 0
+    scoring: int = 0
+    before: dict[int, float | None] = field(default_factory=dict)
+    after: dict[int, float | None] = field(default_factory=dict)
+    curve: Curve = field(default_factory=Curve)
+    troubles: dict[Cause, int] = field(default_factory=dict)
+    last_trouble: Trouble | None = None
+    succeeded: int = 0
+    streak: int = 0
+    idle: int = 0
+    stopped: str = ""
