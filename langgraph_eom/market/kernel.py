@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.floating]
+Array = NDArray[np.float64]
 
 # The share of likeness left for each difference in who has acted.
 STAGE_DECAY = 0.45
@@ -84,7 +84,8 @@ class Points:
         far_task, far_latest = self.distances(other)
         task = np.exp(far_task / (-WIDTH * spread))
         latest = task if far_latest is far_task else np.exp(far_latest / (-WIDTH * spread))
-        return stage * (STAGE_ONLY + TASK * task + (LATEST + BOTH * task) * latest)
+        likeness: Array = stage * (STAGE_ONLY + TASK * task + (LATEST + BOTH * task) * latest)
+        return likeness
 
 
 class Regression:
@@ -92,7 +93,10 @@ class Regression:
 
     def __init__(self, points: Points, targets: Array, counts: Array, spread: float, noise: float) -> None:
         self.points, self.targets, self.counts = points, targets, counts
-        self._covariance = lambda: points.likeness(points, spread) + np.diag(noise / counts)
+        self._spread, self._noise = spread, noise
+
+    def _covariance(self) -> Array:
+        return self.points.likeness(self.points, self._spread) + np.diag(self._noise / self.counts)
 
     @cached_property
     def weights(self) -> Array:

@@ -82,7 +82,7 @@ class Rules(BaseModel):
     @classmethod
     def paper(cls, **changes: Any) -> Self:
         """The method of Economy of Minds, with values from the ranges its authors used."""
-        settings = {
+        settings: dict[str, Any] = {
             "ties": "random",
             "wakeups": "independent",
             "learn_conditions": False,

@@ -19,7 +19,7 @@ def isolated(value: T) -> T:
     if isinstance(value, dict) and kind is dict:
         return cast(T, {key: isolated(item) for key, item in value.items()})
     if isinstance(value, list | tuple) and kind in (list, tuple):
-        return cast(T, kind(map(isolated, value)))  # type: ignore[call-arg]
+        return cast(T, (list if kind is list else tuple)(map(isolated, value)))
     try:
         return copy.deepcopy(value)
     except Exception:  # noqa: BLE001 - objects refuse to be copied with errors of their own choosing
