@@ -1,0 +1,42 @@
+"""Runs the Python blocks of the README and of each page, in order, against a loopback model."""
+
+import ast
+import asyncio
+import re
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+from tests.fakes import team_reply
+from tests.servers.openai import OpenAIServer
+
+ROOT = Path(__file__).parent.parent
+BLOCK = re.compile(r"(?P<skipped><!-- not run: [^\n]+ -->\s*)?^```python\n(?P<code>.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+def blocks(page):
+    """Each block is padded with empty lines, so that a traceback points into the page."""
+    text = page.read_text(encoding="utf-8")
+    found = (block for block in BLOCK.finditer(text) if not block["skipped"])
+    return ["\n" * text.count("\n", 0, block.start("code")) + block["code"] for block in found]
+
+
+PAGES = [page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))) if blocks(page)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
+    module = ModuleType("page")
+    monkeypatch.setitem(sys.modules, "page", module)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    with OpenAIServer(team_reply) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "loopback-key")
+        monkeypatch.setenv("LANGSMITH_TRACING", "false")
+        for block in blocks(page):
+            code = compile(block, str(page), "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            if awaiting := eval(code, vars(module)):
+                asyncio.run(awaiting)
