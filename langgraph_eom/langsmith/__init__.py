@@ -1,0 +1,1 @@
+"""LangSmith's datasets, evaluators and feedback, as training and learning use them."""
