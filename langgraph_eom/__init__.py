@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from langgraph_eom.market.episodes import Reward
     from langgraph_eom.market.roles import Role
     from langgraph_eom.market.rules import Rules
+    from langgraph_eom.mutators import absorb
     from langgraph_eom.policy import Policy
     from langgraph_eom.rows import Row, read_rows
     from langgraph_eom.training.budget import Budget
@@ -47,6 +48,7 @@ _HOMES = {
     "TrainingResult": "training.result",
     "UnreadableReply": "graph.judges",
     "Verdict": "judge",
+    "absorb": "mutators",
     "aevaluate": "training.evaluation",
     "create_economy": "graph.factory",
     "current_agent": "graph.workers",
@@ -77,6 +79,7 @@ __all__ = [
     "TrainingResult",
     "UnreadableReply",
     "Verdict",
+    "absorb",
     "aevaluate",
     "create_economy",
     "current_agent",

@@ -1,0 +1,1 @@
+"""How well training learns, beside the paper's rules and GEPA."""

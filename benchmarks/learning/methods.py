@@ -1,0 +1,44 @@
+"""The learners, each given the same world, mutator and number of actions."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from benchmarks.learning.worlds import Chain
+from eom_environments.baselines.gepa import train_gepa
+from langgraph_eom import Budget, Economy, Policy, Rules
+
+Method = Callable[[Chain, int], Policy]
+
+
+def economy(world: Chain, actions: int, rules: Rules | None = None, concurrency: int = 1) -> Policy:
+    market = Economy(world.roles, mutator=world.mutate, embeddings=world.embeddings, rules=rules, seed=world.seed)
+    app, trainsets = world.build(market).compile(), world.trainsets()
+    budget = Budget(actions=actions // len(trainsets))
+    for trainset in trainsets:
+        market.train(app, trainset, world.reward, budget=budget, concurrency=concurrency, progress=False)
+    return market.policy()
+
+
+def gepa(world: Chain, actions: int, validation: int = 30, minibatch: int = 8) -> Policy:
+    roles, trainsets = world.roles, world.trainsets()
+    budget = Budget(actions=actions // len(trainsets))
+    settings = {"mutator": world.mutate, "seed": world.seed, "validation": validation, "minibatch": minibatch}
+    for trainset in trainsets:
+        policy = train_gepa(roles, world.build, trainset, world.reward, budget=budget, **settings)
+        roles = [replace(role, prompt=agent.prompt) for role, agent in zip(roles, policy.agents, strict=True)]
+    return policy
+
+
+PEERS: dict[str, Method] = {
+    "ours": economy,
+    "Rules.paper()": partial(economy, rules=Rules.paper()),
+    "GEPA": gepa,
+}
+ABLATIONS: dict[str, Method] = {
+    "ours": economy,
+    **{
+        f"no {mechanism}": partial(economy, rules=Rules(**{mechanism: False}))
+        for mechanism in ("auction", "exploration", "exploitation", "payments")
+    },
+}
