@@ -1,44 +1,53 @@
 """What a training run came to."""
 
-import difflib
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
+from langgraph_eom.display import Block, Diff, Displayed, Paragraph, Table, counted, duration, figure
 from langgraph_eom.estimates import Estimate
+from langgraph_eom.lineup import agent_diff
 from langgraph_eom.market.agents import Agent
 from langgraph_eom.policy import Policy
 from langgraph_eom.training.evaluation import Comparison
+from langgraph_eom.training.findings import Finding
 from langgraph_eom.training.state import RunState
 from langgraph_eom.usage import PHASES, Usage
 
+DIFFS_SHOWN = 6
+KEPT_STARTING = "The trained policy scored lower on validation, so the starting policy was kept."
 
-@dataclass(frozen=True)
-class TrainingResult:
-    """Attributes:
-    policy: The policy to serve: the trained one, or the starting one if validation scored that higher.
-    trained: The trained policy, even then.
-    before: The starting policy's mean reward on `valset`; without one, that of the first training episodes.
-    after: The same for `policy`; without a `valset`, that of the last training episodes.
-    validation: The trained policy against the starting one on `valset`.
-    curve: (actions so far, mean reward) over the training examples as they came up in turn.
-    lineage: The living agents, their ancestors and the latest dead, by name.
-    troubles: How many jobs failed, by cause. Only a "worker error" is charged to agents.
-    stopped: Why training ended.
+
+@dataclass(frozen=True, repr=False)
+class TrainingResult(Displayed):
+    """What training came to. Print it, or show it in a notebook.
+
+    Attributes:
+        policy: The policy to serve: the trained one, or the starting one if validation scored that higher.
+        trained: The trained policy, even then.
+        before: The starting policy's mean reward on `valset`; without one, that of the first training episodes.
+        after: The same for `policy`; without a `valset`, that of the last training episodes.
+        validation: The trained policy against the starting one on `valset`.
+        curve: (actions so far, mean reward) over the training examples as they came up in turn.
+        lineage: The living agents, their ancestors and the latest dead, by name.
+        troubles: How many jobs failed, by cause. Only a "worker error" is charged to agents.
+        stopped: Why training ended.
+        finding: The verdict in words.
     """
 
-    policy: Policy = field(repr=False)
-    trained: Policy = field(repr=False)
-    starting: Policy = field(repr=False)
+    policy: Policy
+    trained: Policy
+    starting: Policy
     before: float | None
     after: float | None
     validation: Comparison | None
     usage: Usage
     seconds: float
-    curve: tuple[tuple[int, float], ...] = field(repr=False)
-    lineage: Mapping[str, Agent] = field(repr=False)
+    curve: tuple[tuple[int, float], ...]
+    lineage: Mapping[str, Agent]
     troubles: Mapping[str, int]
     stopped: str
+    finding: Finding
 
     @classmethod
     def of(cls, state: RunState, starting: Policy, trained: Policy) -> "TrainingResult":
@@ -63,6 +72,9 @@ class TrainingResult:
             lineage=population.dead | {name: account.snapshot() for name, account in population.accounts.items()},
             troubles={str(cause): count for cause, count in state.troubles.items()},
             stopped=state.stopped,
+            finding=Finding.of_comparison(validation, "validation")
+            if validation
+            else Finding.of_curve(state.curve, "training"),
         )
 
     @property
@@ -101,9 +113,40 @@ class TrainingResult:
             "stopped": self.stopped,
         }
 
+    def __repr__(self) -> str:
+        scores = " -> ".join("?" if score is None else figure(score) for score in (self.before, self.after))
+        measured = "validation" if self.validation else "training"
+        verdict = "starting policy kept" if self.kept_starting_policy else self.finding.headline.lower()
+        return f"<TrainingResult: {measured} reward {scores}, {verdict}, {counted(self.usage.actions, 'action')}>"
 
-def agent_diff(old: Agent, new: Agent) -> str:
-    def lines(agent: Agent) -> list[str]:
-        return [*(f"when: {line}" for line in (agent.when or "").splitlines()), *agent.prompt.splitlines()]
+    def _blocks(self) -> Iterator[Block]:
+        finding, usage = self.finding, self.usage
+        yield Paragraph(finding.sentence, strong=True)
+        yield Paragraph(f"{finding.certainty}. {finding.evidence}")
+        if self.kept_starting_policy:
+            yield Paragraph(KEPT_STARTING, strong=True)
+        spent = f"{counted(usage.episodes, 'episode')}, {counted(usage.actions, 'action')} and {duration(self.seconds)}"
+        yield Paragraph(f"It took {spent}. Stopped: {self.stopped}." if self.stopped else f"It took {spent}.")
+        yield cost_table(usage)
+        if self.troubles:
+            yield Paragraph(troubles_note(self.troubles))
+        diffs = [diff for diff in self.diffs.values() if diff]
+        if diffs:
+            more = f" (the first {DIFFS_SHOWN}; all are in `.diffs`)" if len(diffs) > DIFFS_SHOWN else ""
+            yield Paragraph(f"The policy has {counted(len(diffs), 'new agent')}{more}:")
+        yield from map(Diff, diffs[:DIFFS_SHOWN])
 
-    return "\n".join(difflib.unified_diff(lines(old), lines(new), old.name, new.name, lineterm="", n=2))
+
+def cost_table(usage: Usage) -> Table:
+    """Busy time adds up over concurrent work."""
+    rows = [
+        [phase, f"{cost.calls:,}", f"{cost.input_tokens:,}", f"{cost.output_tokens:,}", duration(cost.seconds)]
+        for phase in PHASES
+        for cost in [getattr(usage, phase)]
+    ]
+    return Table(["phase", "model calls", "tokens in", "tokens out", "busy time"], rows)
+
+
+def troubles_note(troubles: Mapping[str, int]) -> str:
+    listed = ", ".join(counted(count, cause) for cause, count in troubles.items())
+    return f"Troubles: {listed}. Only worker errors are charged to agents."

@@ -1,0 +1,194 @@
+"""Why an auction went as it did. Every answer comes from holding it again with the router's own code."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from langgraph_eom.display import Block, Displayed, Paragraph, Table, figure, shorten
+from langgraph_eom.effects import Steps
+from langgraph_eom.graph import auctioneer
+from langgraph_eom.graph.scene import Scene
+from langgraph_eom.graph.wakeups import Choice, Poll
+from langgraph_eom.lineup import condition
+from langgraph_eom.market import auction
+from langgraph_eom.market.agents import Agent
+from langgraph_eom.market.experience import Experience
+
+Reason = Literal["only one awake", "highest bid", "likelier", "role order", "drawn", "fallback", "last step", "nobody"]
+SENTENCES: dict[Reason, str] = {
+    "only one awake": "it was the only agent awake",
+    "highest bid": "it had the highest bid of the agents awake",
+    "likelier": "the top bids were equal and its condition was the likeliest",
+    "role order": "the top bids were equal and its role is listed first",
+    "drawn": "it was drawn by lot from the agents awake",
+    "fallback": "no other agent woke, and its role is the fallback",
+    "last step": "the last step is reserved for a role that can finish",
+    "nobody": "no agent woke and there is no fallback, so the episode ends",
+}
+SLEEPERS_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Bidder:
+    """One agent in one auction.
+
+    Attributes:
+        awake: Whether its condition holds, even if a higher bid meant that the router never asked.
+        barred: Whether the rules kept its role from this step, whatever its condition says.
+        likelihood: What ranks it among equal bids; `None` if it is asleep.
+        model_said: The model's probability that its condition holds, if the model was asked.
+        similarity: The cosine between its condition and the task, under learned conditions.
+        learned: The part of its score that its role earned in similar situations, where 1 is the best reward.
+    """
+
+    agent: str
+    role: str
+    condition: str
+    bid: float
+    awake: bool
+    barred: bool
+    likelihood: float | None
+    model_said: float | None
+    similarity: float | None
+    learned: float | None
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One auction.
+
+    Attributes:
+        bidders: Every agent: the winner, then those awake, then the rest, nearest first.
+        unlearned: Who would have won if the conditions had learned nothing.
+        recorded: Who acted in the episode that is being explained. Only a model's new answer or a state that a
+            record cannot restore makes it differ from `winner`.
+    """
+
+    step: int
+    winner: str | None
+    reason: Reason
+    bidders: tuple[Bidder, ...]
+    unlearned: str | None
+    recorded: str | None = None
+
+    def __str__(self) -> str:
+        parts = [f"Step {self.step + 1}: {self.winner or 'nobody'} acts, because {SENTENCES[self.reason]}."]
+        if self.unlearned != self.winner:
+            parts.append(f"Without what the conditions learned, {self.unlearned or 'nobody'} would act.")
+        if self.recorded not in (None, self.winner):
+            parts.append(f"In the episode itself {self.recorded} acted, so the conditions saw or said something else.")
+        return " ".join(parts)
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation(Displayed):
+    """The auctions for one task, in order. Print it, or show it in a notebook."""
+
+    task: str
+    decisions: tuple[Decision, ...]
+
+    def __repr__(self) -> str:
+        return f"<Explanation: {' -> '.join(f'{d.winner or d.reason} ({d.reason})' for d in self.decisions)}>"
+
+    def _blocks(self) -> Iterator[Block]:
+        yield Paragraph(f"Task: {shorten(self.task, 300)}")
+        header = ["agent", "bid", "awake", "likelihood", "model said", "similarity", "learned", "wakes when"]
+        for decision in self.decisions:
+            shown = sum(bidder.awake for bidder in decision.bidders) + SLEEPERS_SHOWN
+            yield Paragraph(str(decision), strong=True)
+            yield Table(header, [_row(bidder) for bidder in decision.bidders[:shown]])
+            if rest := decision.bidders[shown:]:
+                yield Paragraph(f"{len(rest)} more stayed asleep.")
+
+
+def _row(bidder: Bidder) -> list[str]:
+    scores = (bidder.likelihood, bidder.model_said, bidder.similarity, bidder.learned)
+    awake = "yes" if bidder.awake else "barred" if bidder.barred else "no"
+    return [
+        bidder.agent,
+        figure(bidder.bid),
+        awake,
+        *("" if s is None else f"{s:.2f}" for s in scores),
+        bidder.condition,
+    ]
+
+
+def decision_at(scene: Scene, recorded: str | None) -> Steps[Decision]:
+    policy, poll = scene.policy, Poll(scene)
+    held = yield from auctioneer.hold(scene)
+    agents = auction.admitted(policy.agents, [n for n in policy.novices if n.name in (scene.ledger["on_trial"] or ())])
+    tiers = auction.bid_tiers(agents, policy.rules)
+    usual = yield from poll.decide(tiers)
+    awake: dict[Agent, Choice] = {}
+    for agent in agents:
+        # An agent is awake if it would win as the highest bidder.
+        choice = usual if agent in usual.awake else (yield from poll.decide([[agent], *tiers], default=False))
+        if agent in choice.awake:
+            awake[agent] = choice
+    earned = yield from _earned(scene, usual, agents)
+    bidders = sorted(_bidders(poll, agents, awake, earned), key=lambda bidder: _rank(bidder, held.winner))
+    unlearned = held
+    if policy.experience.memories:
+        blank = replace(policy, experience=Experience(policy.experience.embedding_model))
+        unlearned = yield from auctioneer.hold(replace(scene, policy=blank))
+    winner, otherwise = (outcome.winner.name if outcome.winner else None for outcome in (held, unlearned))
+    return Decision(scene.ledger["count"], winner, _reason(scene, usual, awake), tuple(bidders), otherwise, recorded)
+
+
+def _earned(scene: Scene, choice: Choice, agents: Sequence[Agent]) -> Steps[dict[str, float]]:
+    """Each role's score with no prior, at the stage that the auction weighed."""
+    experience = scene.policy.experience
+    if choice.stage is None or not experience.informative:
+        return {}
+    situation = replace((yield from scene.situation([])), stage=choice.stage)
+    return experience.scores(situation, {agent.role: 0.0 for agent in agents}, None)
+
+
+def _bidders(
+    poll: Poll, agents: Sequence[Agent], awake: dict[Agent, Choice], earned: dict[str, float]
+) -> Iterator[Bidder]:
+    scene = poll.scene
+    roles = {role.name: role for role in scene.policy.roles}
+    said = {label: answer for answers in scene.answers.values() for label, answer in answers.items()}
+    by_text = {text: answers[label] for (_, asked), answers in scene.answers.items() for label, text in asked}
+    for agent in agents:
+        yield Bidder(
+            agent=agent.name,
+            role=agent.role,
+            condition=condition(agent, roles[agent.role]),
+            bid=agent.bid,
+            awake=agent in awake,
+            barred=agent.role in scene.barred,
+            likelihood=awake[agent].awake[agent] if agent in awake else None,
+            model_said=said.get(agent.role) if poll.verdict else by_text.get(agent.when or ""),
+            similarity=poll.verdict.nearness.get(agent.name) if poll.verdict else None,
+            learned=earned.get(agent.role),
+        )
+
+
+def _rank(bidder: Bidder, winner: Agent | None) -> tuple[float, ...]:
+    won = winner is not None and bidder.agent == winner.name
+    merits = (won, bidder.awake, bidder.awake * bidder.bid, bidder.likelihood, bidder.learned, bidder.similarity)
+    return tuple(-(merit or 0.0) for merit in merits)
+
+
+def _reason(scene: Scene, choice: Choice, awake: dict[Agent, Choice]) -> Reason:
+    """Name what set the winner apart from the others that were awake."""
+    winner, rules = choice.winner, scene.policy.rules
+    if winner is None:
+        return "nobody"
+    if not (rivals := [agent for agent in awake if agent is not winner]):
+        return "last step" if scene.must_finish else "only one awake" if choice.awake else "fallback"
+    tied = [rival for rival in rivals if not rules.auction or auction.standing(rival) == auction.standing(winner)]
+    if not tied:
+        return "highest bid"
+    if auction.ties_are_drawn(rules):
+        return "drawn"
+    # A rival of the same kind that the auction never reached lost by coming later.
+    level = (
+        choice.awake[rival] == choice.awake[winner]
+        if rival in choice.awake
+        else awake[rival].woken_by == choice.woken_by
+        for rival in tied
+    )
+    return "role order" if any(level) else "likelier"

@@ -1,0 +1,73 @@
+"""What a run's figures do and do not show, in plain words."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from langgraph_eom.display import counted, figure
+from langgraph_eom.estimates import Estimate
+from langgraph_eom.training.evaluation import Comparison
+from langgraph_eom.training.state import Curve
+
+Tone = Literal["better", "worse", "unclear"]
+# Fewer rewards than this give no interval worth the name.
+FEWEST_REWARDS = 10
+NOT_HELD_OUT = {
+    "training": "These are rewards on training examples, not held-out ones, and they include exploration.",
+    "live": "These are rewards on live traffic, with no held-out comparison: the tasks may have changed too.",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Attributes:
+    basis: What `before` and `after` were measured on, as a phrase.
+    certainty: How sure the change is, in a few words; `evidence` says why.
+    """
+
+    tone: Tone
+    headline: str
+    basis: str
+    certainty: str
+    evidence: str
+    before: Estimate | None = None
+    after: Estimate | None = None
+
+    @classmethod
+    def of_comparison(cls, comparison: Comparison, rows: Literal["test", "validation"]) -> "Finding":
+        gain, chance = comparison.gain, comparison.p_value
+        tone: Tone = "unclear" if not comparison.significant else "better" if gain.mean > 0 else "worse"
+        headline = {"better": "It got better", "worse": "It got worse", "unclear": "No clear change"}[tone]
+        interval = f", 95% interval {figure(gain.low, '+')} to {figure(gain.high, '+')}" if gain.count > 1 else ""
+        luck = "p < 0.001" if chance < 0.001 else f"p = {chance:.2g}"
+        return cls(
+            tone,
+            headline,
+            f"on {counted(gain.count, f'held-out {rows} example')}",
+            "Distinguishable from noise" if comparison.significant else "Not distinguishable from noise",
+            f"The change is {figure(gain.mean, '+')}{interval} ({luck}, paired by example).",
+            comparison.before,
+            comparison.after,
+        )
+
+    @classmethod
+    def of_curve(cls, curve: Curve, source: Literal["training", "live"]) -> "Finding":
+        first, last = curve.ends()
+        if not first:
+            return cls("unclear", "Nothing to show yet", "", "Nothing measured", "No episode has been settled.")
+        before, after = Estimate.of(first), Estimate.of(last)
+        tone: Tone = "better" if after.low > before.high else "worse" if after.high < before.low else "unclear"
+        headline = {"better": "{} rewards rose", "worse": "{} rewards fell", "unclear": "No clear change in {} rewards"}
+        said = headline[tone].format(source).capitalize()
+        overlap = f"The two 95% intervals {'overlap' if tone == 'unclear' else 'do not overlap'}."
+        if len(first) < FEWEST_REWARDS:
+            tone, said, overlap = "unclear", "Too early to tell", "There are too few episodes to compare."
+        basis = f"from the first to the last {counted(len(first), f'{source} episode')}"
+        return cls(
+            tone, said, basis, "Not tested on held-out examples", f"{overlap} {NOT_HELD_OUT[source]}", before, after
+        )
+
+    @property
+    def sentence(self) -> str:
+        if self.before is None or self.after is None:
+            return f"{self.headline}."
+        return f"{self.headline}: mean reward {figure(self.before.mean)} -> {figure(self.after.mean)} {self.basis}."
