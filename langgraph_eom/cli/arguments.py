@@ -1,0 +1,170 @@
+"""Every command's arguments. Nothing heavy is imported here, so `eom --help` is instant."""
+
+import argparse
+import difflib
+import math
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from langgraph_eom.cli.output import note
+
+BUDGET_LIMITS = ("actions", "episodes", "model_calls", "tokens", "seconds")
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """` Did you mean ...?`, or nothing if no choice is near."""
+    nearest = difflib.get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        note(f"{self.prog}: {message} (see `{self.prog} --help`)")
+        raise SystemExit(2)
+
+    def check_options(self, words: Iterable[str]) -> None:
+        """Done before parsing, which would report the missing option rather than the mistyped one."""
+        known = [word.strip("[]()") for word in self.format_usage().split()] + ["--help"]
+        for option in (word.partition("=")[0] for word in words if word.startswith("--") and word != "--"):
+            if option not in known:
+                self.error(f"There is no option {option}.{suggestion(option, known)}")
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    parser = _Parser(prog="eom", description="Train, test and serve a market of LangGraph agents.")
+    parser.add_argument("--version", action="store_true", help="print the version")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = {}
+    for name, (summary, add_arguments) in _COMMANDS.items():
+        commands[name] = subparsers.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        add_arguments(commands[name])
+        commands[name].add_argument("--json", action="store_true", help="print the result as JSON")
+    if words[0] == "--version":
+        from importlib.metadata import version
+
+        print(f"eom {version('langgraph-eom')}")
+        parser.exit()
+    if words[0] in commands:
+        commands[words[0]].check_options(words[1:])
+    elif words[0] not in ("-h", "--help"):
+        parser.error(f"There is no command {words[0]!r}.{suggestion(words[0], commands)}")
+    return parser.parse_args(words)
+
+
+def _number(kind: Callable[[str], float], wanted: str, allowed: Callable[[float], bool]) -> Callable[[str], float]:
+    def read(text: str) -> float:
+        try:
+            if allowed(value := kind(text)):
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"expected {wanted}, not {text!r}")
+
+    return read
+
+
+_count = _number(int, "a whole number above 0", lambda value: value > 0)
+_whole = _number(int, "a whole number, 0 or more", lambda value: value >= 0)
+_amount = _number(float, "a number above 0", lambda value: 0 < value < math.inf)
+_share = _number(float, "a share from 0 to below 1", lambda value: 0 <= value < 1)
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (equals and name.strip()):
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    return name.strip().replace("-", "_"), value.strip()
+
+
+def _models(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("models").add_argument
+    add("--model", metavar="NAME", help="provider:name, or local:NAME (default: the embedded SmolLM2-360M)")
+    add("--base-url", metavar="URL", help="an OpenAI-compatible server, such as http://localhost:8000/v1")
+    add("--embeddings", metavar="NAME", help="provider:name or local, to learn the wake-up conditions")
+    add("--judge", metavar="NAME", help="the model that marks rubrics (default: --model)")
+    add("--mutator", metavar="NAME", help="a model, or absorb (default: --model, but absorb for a local: one)")
+    add("--requests-per-second", type=_amount, metavar="N", help="a cap shared by the chat models")
+
+
+def _target(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("target", metavar="TARGET", help="an environment's name, a .toml config, or module:build")
+    add("--data", type=_path, metavar="PATH", help="the task file, or a folder that holds it")
+    add("--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="a setting of the target")
+    add("--seed", type=_whole, metavar="N", help="default: the policy's, else 0")
+    _models(parser)
+
+
+def _experiment(parser: argparse.ArgumentParser) -> None:
+    _target(parser)
+    add = parser.add_argument
+    add("--seeds", type=_count, default=1, metavar="N", help="run N seeds, and give their mean, interval and best")
+    add("--limit", type=_whole, metavar="N", help="score only N test rows (0: all)")
+    add("--concurrency", type=_count, metavar="N", help="episodes at once (default: 8)")
+    add("--rules", choices=("default", "paper"), help="the economy's rules")
+    add("--rule", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="change one rule")
+    budget = parser.add_argument_group("training budget", "The first limit reached ends it. Default: the target's.")
+    for limit in BUDGET_LIMITS:
+        budget.add_argument(f"--{limit.replace('_', '-')}", type=_amount if limit == "seconds" else _count, metavar="N")
+
+
+def _demo(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=_whole, default=0, metavar="N")
+    parser.add_argument("--output", type=_path, metavar="PATH", help="where to save the policy")
+    _models(parser)
+
+
+def _init(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", nargs="?", type=_path, default=Path(), help="a folder or a .toml name (default: here)")
+
+
+def _train(parser: argparse.ArgumentParser) -> None:
+    _experiment(parser)
+    add = parser.add_argument
+    add("--validation", type=_share, metavar="SHARE", help="training rows set aside to check the trained policy")
+    add("--run-dir", type=_path, metavar="DIR", help="where the run is kept and resumed (default: under runs/)")
+    add("--output", type=_path, metavar="FILE", help="where to save the policy (default: in the run's folder)")
+    add("--dry-run", action="store_true", help="check everything and estimate the cost, with no model call")
+
+
+def _eval(parser: argparse.ArgumentParser) -> None:
+    _experiment(parser)
+    add = parser.add_mutually_exclusive_group(required=True).add_argument
+    add("--policy", type=_path, metavar="FILE", help="a saved policy, or a run's folder")
+    add("--baseline", metavar="NAME", help="untrained, or one of the environment's baselines")
+
+
+def _score(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="the scorer, such as accelerator or cloudcast")
+    parser.add_argument("file", type=_path, metavar="FILE", help="one design or plan a row")
+    parser.add_argument("--data", type=_path, metavar="DIR", help="the environment's data")
+
+
+def _report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="a run's folder or database URL")
+    parser.add_argument("--output", type=_path, metavar="FILE", help="the HTML page to write")
+
+
+def _export(parser: argparse.ArgumentParser) -> None:
+    _target(parser)
+    add = parser.add_argument
+    add("--policy", type=_path, required=True, metavar="FILE", help="a saved policy, or a run's folder")
+    add("--output", type=_path, required=True, metavar="DIR", help="the folder to write")
+
+
+_COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
+    "demo": ("train a support desk on the embedded model", _demo),
+    "init": ("write a config and sample tasks to start from", _init),
+    "train": ("train a policy, and score it before and after on the test rows", _train),
+    "eval": ("score a policy or a baseline on the test rows", _eval),
+    "report": ("draw a run as one HTML page", _report),
+    "export": ("write a policy out as a LangGraph app", _export),
+    "score": ("score a file of designs or plans, with no model", _score),
+}

@@ -1,0 +1,38 @@
+"""An exception as one line, which names the place in the user's own code if it came from there."""
+
+import traceback
+from pathlib import Path
+
+_PACKAGES = {"langgraph_eom", "eom_environments", "eom_tools", "site-packages", "dist-packages"}
+_STANDARD_LIBRARY = Path(traceback.__file__).parent
+
+
+def one_line(error: BaseException) -> str:
+    from langgraph_eom.judge import JudgeError
+    from langgraph_eom.training.failures import TrainingError, describe
+
+    described = describe(error)
+    message = described.removeprefix(f"{type(error).__name__}: ")
+    if place := users_place(error):
+        return f"{place}: {message if isinstance(error, TrainingError) else described}"
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, ValueError | OSError | ImportError | TrainingError | JudgeError):
+        return message
+    return f"{described} (EOM_TRACEBACK=1 shows where)"
+
+
+def users_place(error: BaseException | None) -> str | None:
+    """The innermost `file, line N` that is neither ours nor a library's, in `error` or what caused it."""
+    if error is None:
+        return None
+    frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        frames.append((error.filename, error.lineno))
+    places = [f"{file}, line {line}" for file, line in frames if _is_users(Path(file))]
+    return places[-1] if places else users_place(error.__cause__)
+
+
+def _is_users(file: Path) -> bool:
+    libraries = file.is_relative_to(_STANDARD_LIBRARY) or _PACKAGES.intersection(file.parts)
+    return file.is_file() and not libraries

@@ -1,0 +1,84 @@
+"""What a TARGET names: an installed environment, a config file, or `module:build`."""
+
+import argparse
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from langgraph_eom.cli.models import Models
+from langgraph_eom.environment import Environment, Resources, find_environment
+from langgraph_eom.policy import Policy
+from langgraph_eom.training.arena import App
+
+POLICY_FILE = "policy.json"
+
+
+@dataclass(frozen=True)
+class Target:
+    """Attributes:
+    files: The user's files that define it: the config and its data, or the module.
+    models: A config's model settings, which the command line overrides.
+    """
+
+    kind: Literal["environment", "config", "module"]
+    name: str
+    create: Callable[[Resources], Environment]
+    files: tuple[Path, ...] = ()
+    models: Mapping[str, Any] = field(default_factory=dict)
+
+    def environment(self, args: argparse.Namespace, *, seed: int = 0, workdir: Path | None = None) -> Environment:
+        if args.data and not args.data.exists():
+            raise FileNotFoundError(f"{args.data}: there is no such file or folder.")
+        models = Models.from_args(args, self.models)
+        resources = Resources(
+            model=models.chat,
+            embeddings=models.embedding_model(),
+            judge=models.judge_model(),
+            mutator=models.mutator_model(),
+            data=args.data,
+            seed=seed,
+            workdir=workdir,
+            options=dict(args.set),
+        )
+        return self.create(resources)
+
+
+def find_target(spec: str) -> Target:
+    path = Path(spec).expanduser()
+    if path.suffix.lower() == ".toml":
+        from eom_environments.custom import configured
+        from eom_environments.custom.config import read_config
+
+        config = read_config(path)
+        models = config.model.options()
+        return Target("config", path.stem, partial(configured.create, config), (path, *config.files), models)
+    if ":" in spec:
+        from eom_environments.custom import coded
+        from eom_environments.custom.imports import import_function
+
+        module, build = import_function(spec, Path.cwd())
+        files = (Path(module.__file__),) if module.__file__ else ()
+        return Target("module", module.__name__, partial(coded.create, module, build), files)
+    if path.suffix == ".py":
+        raise ValueError(f"Name the function that builds the graph, as in {path.stem}:build.")
+    if path.suffix:
+        raise ValueError(f"{spec}: a config is a .toml file. `eom init` writes one, and --data names a task file.")
+    return Target("environment", spec, find_environment(spec))
+
+
+def policy_file(path: Path) -> Path:
+    """`path` itself, or the policy in a run's folder."""
+    if path.is_dir() and not (path / POLICY_FILE).exists():
+        raise FileNotFoundError(f"{path} holds no {POLICY_FILE}. `eom train` writes one as it ends.")
+    return path / POLICY_FILE if path.is_dir() else path
+
+
+def load_policy(path: Path) -> Policy:
+    """The policy in a file or a run's folder. Bind it to an environment's roles before building on it."""
+    return Policy.load(policy_file(path))
+
+
+def compiled(environment: Environment, source: Any) -> App:
+    return environment.build(source).compile(store=environment.store)
