@@ -7,11 +7,13 @@ if TYPE_CHECKING:
     from langgraph_eom.economy import Economy
     from langgraph_eom.environment import Environment, Resources
     from langgraph_eom.estimates import Estimate
+    from langgraph_eom.following import follow_policy
     from langgraph_eom.graph.factory import create_economy
     from langgraph_eom.graph.judges import UnreadableReply
     from langgraph_eom.graph.router import EconomyRouter
     from langgraph_eom.graph.workers import current_agent, report_reward
     from langgraph_eom.judge import JudgeError, RubricJudge, Verdict
+    from langgraph_eom.langsmith.feedback import pull_feedback
     from langgraph_eom.market.agents import Agent, Case
     from langgraph_eom.market.episodes import Reward
     from langgraph_eom.market.roles import Role
@@ -53,6 +55,8 @@ _HOMES = {
     "create_economy": "graph.factory",
     "current_agent": "graph.workers",
     "evaluate": "training.evaluation",
+    "follow_policy": "following",
+    "pull_feedback": "langsmith.feedback",
     "read_rows": "rows",
     "report_reward": "graph.workers",
 }
@@ -84,6 +88,8 @@ __all__ = [
     "create_economy",
     "current_agent",
     "evaluate",
+    "follow_policy",
+    "pull_feedback",
     "read_rows",
     "report_reward",
 ]

@@ -1,14 +1,19 @@
 """Auctions and episodes as named runs in a LangSmith trace. With tracing off, none of this runs."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypeVar
 
 from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langchain_core.tracers import LangChainTracer
+from langgraph.graph import StateGraph
+from langgraph.types import TracePolicy
 from langsmith import get_current_run_tree
 
 from langgraph_eom.effects import Steps, arun, invoke, run
+from langgraph_eom.graph.channels import Channels
 
 T = TypeVar("T")
 
@@ -57,3 +62,23 @@ def label_trace(config: RunnableConfig, metadata: dict[str, str]) -> str | None:
         root = root.parent_run
     root.add_metadata(metadata)
     return str(current.trace_id)
+
+
+def hide_channels(graph: StateGraph[Any, Any, Any, Any], own: Iterable[str], wrapped: Iterable[str]) -> None:
+    """Keep the router's private channels, which hold a copy of the policy, out of the runs of these nodes."""
+    policies = {name: TracePolicy(_without_channels, _without_channels) for name in own}
+    for name in wrapped:
+        theirs = graph.nodes[name].trace_policy or TracePolicy()
+        policies[name] = dataclasses.replace(theirs, process_inputs=partial(_cleaned, theirs.process_inputs))
+    for name, policy in policies.items():
+        graph.nodes[name] = dataclasses.replace(graph.nodes[name], trace_policy=policy)
+
+
+def _without_channels(values: Any) -> Any:
+    if not isinstance(values, dict):
+        return values
+    return {key: value for key, value in values.items() if key not in Channels.__annotations__}
+
+
+def _cleaned(process: Callable[[Any], Any] | None, values: Any) -> Any:
+    return process(_without_channels(values)) if process else _without_channels(values)

@@ -1,8 +1,9 @@
 """A loopback LangSmith for the real `langsmith.Client`."""
 
 import json
+import re
 import threading
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from uuid import NAMESPACE_URL, uuid5
 
 from langsmith import Client
@@ -30,6 +31,7 @@ _RUN_FILTERS = {
     "trace_id": ("trace", "trace_id"),
     "parent_run_id": ("parent_run",),
     "reference_example_id": ("reference_example", "reference_examples"),
+    "name": ("name",),
     "run_type": ("run_type",),
     "is_root": ("is_root",),
     "has_error": ("error", "has_error"),
@@ -41,7 +43,7 @@ class LangSmithServer(LoopbackServer):
 
     `runs` maps an id to the merged run, and `feedback` is a list. Set `latency` at any time to make it slow.
     Run queries return `page_size` runs at once, newest first; other lists page as the client asks.
-    The filter language is not implemented: a query that uses it is answered with 400.
+    Of the filter language only `eq(name, "...")` is implemented: any other use is answered with 400.
 
         with LangSmithServer() as server:
             client = server.client()
@@ -107,7 +109,11 @@ class LangSmithServer(LoopbackServer):
             case "POST", "runs", "query":
                 return self._query(request.json(), _first_version_page)
             case "POST", "api", "v2", "runs", "query":
-                return self._query(request.json(), _second_version_page)
+                yesterday = (datetime.now(UTC) - timedelta(days=1)).isoformat()
+                return self._query({"min_start_time": yesterday} | request.json(), _second_version_page)
+            case "POST", "sessions":
+                self.add_project(name := request.json()["name"])
+                return Response.of(next(project for project in self.projects if project["name"] == name))
             case "GET", "runs", run_id if run_id in self.runs:
                 return Response.of(self._served(self.runs[run_id]))
             case "GET", "feedback":
@@ -152,6 +158,8 @@ class LangSmithServer(LoopbackServer):
         return {"trace_id": run["id"]} | run | derived | {"feedback_stats": stats}
 
     def _query(self, query, page):
+        if named := re.fullmatch(r'eq\(name, "(.*)"\)', query.get("filter") or ""):
+            query = query | {"filter": None, "name": named[1]}
         if any(query.get(name) for name in ("query", "filter", "trace_filter", "tree_filter")):
             return Response.of({"detail": "This server does not implement the filter language."}, 400)
         runs = [run for run in map(self._served, self.runs.values()) if _matches(run, query)]
