@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
 from langgraph.graph import StateGraph
 from langgraph.store.base import BaseStore
+from pydantic import BaseModel, ValidationError
 
 from langgraph_eom.market.roles import Role
 from langgraph_eom.mutators import Mutator
@@ -19,6 +20,7 @@ from langgraph_eom.training.evaluation import Evaluation
 from langgraph_eom.training.jobs import Example, RewardFunction
 
 ENTRY_POINT_GROUP = "langgraph_eom.environments"
+Settings = TypeVar("Settings", bound=BaseModel)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +43,17 @@ class Resources:
     seed: int = 0
     workdir: Path | None = None
     options: Mapping[str, str] = field(default_factory=dict)
+
+    def settings(self, schema: type[Settings]) -> Settings:
+        """`options` read into a pydantic model. An unknown name or a bad value raises `ValueError`."""
+        for name in self.options:
+            if name not in schema.model_fields:
+                raise ValueError(f"There is no option {name!r}. {_hint(name, list(schema.model_fields), 'options')}")
+        try:
+            return schema.model_validate(dict(self.options))
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ValueError(f"--set {first['loc'][0]}={first['input']}: {first['msg']}.") from None
 
 
 class Dataset(Protocol):
@@ -65,6 +78,8 @@ class Environment:
         embeddings: Set if the conditions are learned.
         store: Compiled into the graph, if its tools need one.
         max_concurrency: Set if episodes share state and must take turns.
+        stateful: Set if training episodes spend and change state that is kept in this process and in `workdir`.
+            They cannot serve for validation or run remotely, and `budget.episodes` is all that the state allows.
         figures: Results beyond the mean reward, such as the best cost and where its program was saved.
     """
 
@@ -77,6 +92,7 @@ class Environment:
     store: BaseStore | None = None
     shuffle: bool = True
     max_concurrency: int | None = None
+    stateful: bool = False
     baselines: Mapping[str, Baseline] = field(default_factory=dict)
     figures: Callable[[], Mapping[str, Any]] = dict
 
@@ -84,8 +100,11 @@ class Environment:
 def find_environment(name: str) -> Callable[[Resources], Environment]:
     installed = entry_points(group=ENTRY_POINT_GROUP)
     if name not in installed.names:
-        nearest = difflib.get_close_matches(name, installed.names, n=1)
-        hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The environments are: {sorted(installed.names)}."
-        raise ValueError(f"There is no environment {name!r}. {hint}")
+        raise ValueError(f"There is no environment {name!r}. {_hint(name, sorted(installed.names), 'environments')}")
     create: Callable[[Resources], Environment] = installed[name].load()
     return create
+
+
+def _hint(name: str, names: Sequence[str], kind: str) -> str:
+    nearest = difflib.get_close_matches(name, names, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"The {kind} are: {names}."
