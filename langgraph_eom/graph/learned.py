@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from langgraph_eom.effects import Steps
 from langgraph_eom.graph.scene import Scene
 from langgraph_eom.market.agents import Agent
-from langgraph_eom.market.experience import PRIOR
 from langgraph_eom.market.kernel import Situation, unit_vectors
 
 # Roles this close to the best score wake too.
-AWAKE_WITHIN = PRIOR / 2
+AWAKE_WITHIN = 0.25
 # With such a lead from rewards alone, no answer from the model could change the winner.
-DECISIVE_LEAD = 2 * PRIOR
+DECISIVE_LEAD = 0.6
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,7 @@ def weigh(scene: Scene, agents: Sequence[Agent]) -> Steps[Verdict]:
         nearest: dict[str, float] = {}
         for agent in allowed:
             nearest[agent.role] = max(nearest.get(agent.role, -1.0), nearness[agent.name])
-        priors = _priors(scene, nearest)
-        return Verdict(_awake({role: PRIOR * prior for role, prior in priors.items()}), nearness)
+        return Verdict(_awake(_priors(scene, nearest)), nearness)
 
     with_text = {agent.role for agent in agents}
     conditions = {r.name: _condition(r.when, r.name) for r in scene.policy.roles if r.name in with_text}
@@ -87,7 +85,7 @@ def _priors(scene: Scene, nearness: Mapping[str, float]) -> dict[str, float]:
     if all(role in acted for role in nearness):
         return {}
     low, high = min(nearness.values()), max(nearness.values())
-    return {role: (near - low) / (high - low or 1) - 1.01 * acted.get(role, 0) for role, near in nearness.items()}
+    return {role: ((near - low) / (high - low or 1)) ** 2 - 1.01 * acted.get(role, 0) for role, near in nearness.items()}
 
 
 def _awake(scores: Mapping[str, float]) -> dict[str, float]:

@@ -16,10 +16,10 @@ RESULTS_PER_ROLE = 512
 # Old results of one situation give way, because prompts and later steps keep improving.
 RESULTS_PER_SITUATION = 32
 SPREAD_SAMPLE = 48
-NOISE = 0.3
-# An untried role whose condition holds is expected to earn this share of the best reward.
-PRIOR = 0.3
-CURIOSITY = 0.3
+NOISE = 0.2
+# In training, an untried role whose condition holds is hoped to earn this share of the best reward.
+HOPE = 0.8
+CURIOSITY = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Memory:
         """The reward regressed towards zero, the weight of evidence in it, and the tries nearby."""
         likeness = here.likeness(self._regression.points, self.spread)[0]
         reward, weight = likeness @ self._regression.weights
-        return float(reward), float(weight), float(likeness**4 @ self._regression.counts)
+        return float(reward), float(weight), float(likeness**2 @ self._regression.counts)
 
 
 @dataclass(frozen=True)
@@ -73,14 +73,14 @@ class Experience:
     lessons: Lessons = field(default_factory=Lessons)
 
     @cached_property
-    def _range(self) -> tuple[float, float]:
-        """Poor and good rewards. Quantiles, so that one wild reward does not flatten the rest."""
+    def _range(self) -> tuple[float, float, float]:
+        """Poor, good and mean rewards. Quantiles, so that one wild reward does not flatten the rest."""
         if not self.memories:
-            return 0.0, 0.0
+            return 0.0, 0.0, 0.0
         rewards = np.sort(np.concatenate([memory.rewards for memory in self.memories.values()]))
         tail = len(rewards) // 50
-        poor, good = rewards[tail], rewards[-1 - tail]
-        return (float(poor), float(good)) if good > poor else (float(rewards[0]), float(rewards[-1]))
+        poor, good = rewards[[tail, -1 - tail] if rewards[tail] < rewards[-1 - tail] else [0, -1]]
+        return float(poor), float(good), float(rewards.clip(poor, good).mean())
 
     @property
     def informative(self) -> bool:
@@ -91,16 +91,20 @@ class Experience:
 
         With `rng`, roles that were seldom tried here get a random bonus, so that training tries them.
         """
-        poor, good = self._range
+        poor, good, mean = self._range
+        # Hope makes training try things; a frozen policy expects only what it usually gets.
+        untried = HOPE if rng or not self.informative else (mean - poor) / (good - poor)
+        # One heavy-tailed draw for all roles: seldom large, and never lifting the luckiest of many.
+        curiosity = CURIOSITY * rng.expovariate(1) ** 2 if rng else 0.0
         here = Points([situation])
         scores = {}
         for role, prior in priors.items():
             memory = self.memories.get(role) if self.informative or rng else None
             reward, weight, tries = memory.recall(here) if memory else (0.0, 0.0, 0.0)
             earned = (reward - poor * weight) / (good - poor) if self.informative else 0.0
-            bonus = CURIOSITY * rng.expovariate(1) / (1 + tries) ** 0.5 if rng else 0.0
+            bonus = curiosity * rng.uniform(0.9, 1.1) / (1 + tries) ** 0.5 if rng else 0.0
             # Rounded, so that rescaled rewards break ties the same way.
-            scores[role] = round(earned + PRIOR * prior * max(0.0, 1 - weight) + bonus, 6)
+            scores[role] = round(earned + untried * prior * max(0.0, 1 - weight) + bonus, 6)
         return scores
 
     def taught(self, outcome: Outcome, score: float) -> "Experience":

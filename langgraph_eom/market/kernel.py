@@ -15,7 +15,7 @@ STAGE_DECAY = 0.45
 # The kernel's width, as a share of the mean distance between texts, so that any embedding model fits.
 WIDTH = 0.55
 # Likeness comes from the stage alone, the task, the latest step, or both texts together.
-STAGE_ONLY, TASK, LATEST, BOTH = 0.05, 0.25, 0.25, 0.45
+STAGE_ONLY, TASK, LATEST, BOTH = 0.005, 0.25, 0.25, 0.495
 
 
 @dataclass(frozen=True)
