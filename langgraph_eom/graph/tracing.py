@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
-from langchain_core.callbacks import BaseCallbackManager
+from langchain_core.callbacks import BaseCallbackManager, Callbacks
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langchain_core.tracers import LangChainTracer
 from langgraph.graph import StateGraph
 from langgraph.types import TracePolicy
-from langsmith import get_current_run_tree
 
 from langgraph_eom.effects import Steps, arun, invoke, run
 from langgraph_eom.graph.channels import Channels
@@ -18,10 +17,13 @@ from langgraph_eom.graph.channels import Channels
 T = TypeVar("T")
 
 
-def is_traced(config: RunnableConfig) -> bool:
-    callbacks = config.get("callbacks")
+def tracer_in(callbacks: Callbacks) -> LangChainTracer | None:
     handlers = callbacks.handlers if isinstance(callbacks, BaseCallbackManager) else callbacks or ()
-    return any(isinstance(handler, LangChainTracer) for handler in handlers)
+    return next((handler for handler in handlers if isinstance(handler, LangChainTracer)), None)
+
+
+def is_traced(config: RunnableConfig) -> bool:
+    return tracer_in(config.get("callbacks")) is not None
 
 
 def named_run(
@@ -54,14 +56,16 @@ def show(name: str, content: dict[str, Any], config: RunnableConfig) -> Steps[No
 
 
 def label_trace(config: RunnableConfig, metadata: dict[str, str]) -> str | None:
-    """Add `metadata` to the root run, and return that run's id: the handle for later feedback."""
-    if not (is_traced(config) and (current := get_current_run_tree())):
+    """Add `metadata` to the runs above this one, and return the root's id: the handle for later feedback."""
+    tracer = tracer_in(callbacks := config.get("callbacks"))
+    if tracer is None or not isinstance(callbacks, BaseCallbackManager):
         return None
-    root = current
-    while root.parent_run is not None:
-        root = root.parent_run
-    root.add_metadata(metadata)
-    return str(current.trace_id)
+    current, trace_id = tracer.run_map.get(str(callbacks.parent_run_id)), None
+    while current is not None:
+        current.add_metadata(metadata)
+        # LangChain's runs know their parent by id, and those of `@traceable` by reference.
+        current, trace_id = tracer.run_map.get(str(current.parent_run_id), current.parent_run), str(current.trace_id)
+    return trace_id
 
 
 def hide_channels(graph: StateGraph[Any, Any, Any, Any], own: Iterable[str], wrapped: Iterable[str]) -> None:

@@ -7,6 +7,8 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tracers.langchain import LangChainTracer, get_client
 from langsmith import Client, get_tracing_context
 
+from langgraph_eom.graph.tracing import tracer_in
+
 SETTINGS = ("LANGSMITH_API_KEY", "LANGCHAIN_API_KEY", "LANGSMITH_ENDPOINT", "LANGCHAIN_ENDPOINT")
 
 
@@ -22,5 +24,4 @@ def current_tracer(config: RunnableConfig | None) -> LangChainTracer | None:
     """The tracer that a run with `config` would get; `None` if tracing is off."""
     if get_tracing_context().get("enabled") in (False, "local"):
         return None
-    handlers = CallbackManager.configure(ensure_config(config).get("callbacks")).handlers
-    return next((handler for handler in handlers if isinstance(handler, LangChainTracer)), None)
+    return tracer_in(CallbackManager.configure(ensure_config(config).get("callbacks")))
