@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from langgraph_eom.mutators import absorb
     from langgraph_eom.policy import Policy
     from langgraph_eom.rows import Row, read_rows
+    from langgraph_eom.storage.database import StoreError
+    from langgraph_eom.storage.store import RunStore
     from langgraph_eom.training.budget import Budget
     from langgraph_eom.training.evaluation import Evaluation, aevaluate, evaluate
     from langgraph_eom.training.failures import TrainingError
@@ -46,6 +48,8 @@ _HOMES = {
     "Row": "rows",
     "RubricJudge": "judge",
     "Rules": "market.rules",
+    "RunStore": "storage.store",
+    "StoreError": "storage.database",
     "TrainingError": "training.failures",
     "TrainingResult": "training.result",
     "UnreadableReply": "graph.judges",
@@ -79,6 +83,8 @@ __all__ = [
     "Row",
     "RubricJudge",
     "Rules",
+    "RunStore",
+    "StoreError",
     "TrainingError",
     "TrainingResult",
     "UnreadableReply",

@@ -2,40 +2,46 @@
 
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from langchain_core.embeddings import Embeddings
 from langchain_core.runnables import Runnable
+from langsmith.evaluation import RunEvaluator
 
-from langgraph_eom.effects import run
+from langgraph_eom import feedback
+from langgraph_eom.feedback import Books, MemoryBooks, Rated
 from langgraph_eom.freezing import freeze, thaw
-from langgraph_eom.graph.embedder import Embedder, check_embeddings
-from langgraph_eom.market import evolution
+from langgraph_eom.graph.embedder import Embedder
+from langgraph_eom.langsmith.datasets import Examples
 from langgraph_eom.market.agents import Agent
-from langgraph_eom.market.episodes import Episode, Outcome, Reward
-from langgraph_eom.market.population import Event
+from langgraph_eom.market.episodes import Reward
+from langgraph_eom.market.population import Population
 from langgraph_eom.market.roles import Role
 from langgraph_eom.market.rules import Rules
 from langgraph_eom.mutators import Mutator
 from langgraph_eom.policy import Policy
+from langgraph_eom.promotion import Build, Promotion
 from langgraph_eom.training.arena import App, Arena
 from langgraph_eom.training.breeder import Breeder
 from langgraph_eom.training.budget import Budget
 from langgraph_eom.training.evaluation import DEFAULT_CONCURRENCY
 from langgraph_eom.training.failures import TrainingError
-from langgraph_eom.training.jobs import Example, Report, RewardFunction
+from langgraph_eom.training.jobs import RewardFunction
 from langgraph_eom.training.result import TrainingResult
 from langgraph_eom.training.run import DEFAULT_BUDGET, Run, TrainOptions
 from langgraph_eom.training.runners import Runner, ThreadRunner, in_event_loop
-from langgraph_eom.training.settler import apply_to_population
 from langgraph_eom.training.slots import Retries, Slots
 from langgraph_eom.training.workshop import Workshop
 
+# Storage is imported where it is used, so that an economy in memory does not load SQLAlchemy.
+if TYPE_CHECKING:
+    from langgraph_eom.storage.store import RunStore
+
 Location = str | os.PathLike[str]
-LIVE_PLACES = 2
 
 
 class Economy:
@@ -47,6 +53,7 @@ class Economy:
         embeddings: Selects learned conditions. A router built on this economy inherits them.
         rules: `Rules()` by default, or the policy's.
         seed: One seed and one concurrency give one run.
+        run_dir: A folder or a database URL in which the economy lives. If it is there already, it is taken up.
     """
 
     def __init__(
@@ -57,6 +64,7 @@ class Economy:
         embeddings: Embeddings | None = None,
         rules: Rules | None = None,
         seed: int | None = None,
+        run_dir: Location | None = None,
     ) -> None:
         if not (mutator is None or callable(mutator) or isinstance(mutator, Runnable)):
             raise TypeError(f"`mutator` is a chat model or a function of (parent, cases), not {mutator!r}.")
@@ -64,10 +72,34 @@ class Economy:
         start = replace(start, rules=rules or start.rules, seed=start.seed if seed is None else seed)
         self.mutator = mutator
         self.embedder = None if embeddings is None else Embedder(embeddings)
-        self._code, self._population = start.code, thaw(start)
+        self.store: RunStore | None = None
+        self._code = start.code
+        self._memory = MemoryBooks(thaw(start), self.embedder)
+        self._books: Books = self._memory
         self._frozen: Policy | None = None
-        self._learned: set[str] = set()
-        self._changing = threading.RLock()
+        # The token of the run that holds all this economy has learned, if it was trained in one.
+        self._copy_of: int | None = None
+        self._changing, self._training = threading.RLock(), threading.Lock()
+        if run_dir is not None:
+            self._attach(self._join(run_dir))
+
+    @classmethod
+    def open(
+        cls,
+        run_dir: Location,
+        *,
+        roles: Iterable[Role] | None = None,
+        mutator: Mutator | None = None,
+        embeddings: Embeddings | None = None,
+    ) -> Self:
+        """The economy that lives in a run, as it is now. `roles` binds its predicates and tools again."""
+        from langgraph_eom.storage.store import RunStore
+
+        store = RunStore(run_dir)
+        founding = store.founding_policy
+        economy = cls(founding if roles is None else founding.bind(roles), mutator=mutator, embeddings=embeddings)
+        economy._attach(store)
+        return economy
 
     @property
     def agents(self) -> tuple[Agent, ...]:
@@ -78,16 +110,16 @@ class Economy:
         """Freeze the economy as it is now. Novices, and untried routes, get `trial_share` of the episodes."""
         if trial_share:
             return replace(freeze(self._population, with_novices=True), code=self._code, trial_share=trial_share)
-        self._frozen = self._frozen or replace(freeze(self._population), code=self._code)
-        return self._frozen
+        self._frozen = frozen = self._frozen or replace(freeze(self._population), code=self._code)
+        return frozen
 
     def train(
         self,
         graph: App,
-        trainset: Iterable[Example],
-        reward: RewardFunction,
+        trainset: Examples,
+        reward: RewardFunction | RunEvaluator,
         *,
-        valset: Iterable[Example] | None = None,
+        valset: Examples | None = None,
         budget: Budget = DEFAULT_BUDGET,
         concurrency: int = DEFAULT_CONCURRENCY,
         run_dir: Location | None = None,
@@ -103,90 +135,172 @@ class Economy:
             concurrency: How many episodes, replays, mutations and rewards run at once.
             run_dir: A folder or a database URL in which to keep the run. The same call again resumes it.
         """
-        job = Run.prepare(self._workshop(graph, reward, concurrency, options), trainset, valset, budget, options)
-        return self._execute(job, run_dir, ThreadRunner(job.workshop))
+        workshop = self._workshop(graph, reward, concurrency, options)
+        job = Run.prepare(workshop, self.mutator, trainset, valset, budget, options)
+        return self._execute(job, run_dir, ThreadRunner(workshop))
 
     async def atrain(
         self,
         graph: App,
-        trainset: Iterable[Example],
-        reward: RewardFunction,
+        trainset: Examples,
+        reward: RewardFunction | RunEvaluator,
         *,
-        valset: Iterable[Example] | None = None,
+        valset: Examples | None = None,
         budget: Budget = DEFAULT_BUDGET,
         concurrency: int = DEFAULT_CONCURRENCY,
         run_dir: Location | None = None,
         **options: Unpack[TrainOptions],
     ) -> TrainingResult:
         """`train`, with the graph run in the current event loop. If cancelled, the economy keeps what it learned."""
-        job = Run.prepare(self._workshop(graph, reward, concurrency, options), trainset, valset, budget, options)
-        return await in_event_loop(job.workshop, partial(self._execute, job, run_dir))
-
-    def _workshop(self, graph: App, reward: RewardFunction, concurrency: int, options: TrainOptions) -> Workshop:
-        arena = Arena.of(graph, self, options.get("config"), options.get("context"))
-        return Workshop(arena, reward, Slots(concurrency, options.get("retries", Retries())), self.mutator)
-
-    def _execute(self, job: Run, run_dir: Location | None, runner: Runner) -> TrainingResult:
-        if not self._changing.acquire(blocking=False):
-            raise TrainingError("This economy is already being trained.")
-        try:
-            state = job.first_state(self._population)
-            self._frozen = None
-            return job.execute(runner, state, self.policy(), (), lambda *_: None)
-        finally:
-            self._frozen = None
-            self._changing.release()
+        workshop = self._workshop(graph, reward, concurrency, options)
+        job = Run.prepare(workshop, self.mutator, trainset, valset, budget, options)
+        return await in_event_loop(workshop, partial(self._execute, job, run_dir))
 
     def learn(self, episode: Mapping[str, Any], reward: float | Reward) -> bool:
-        """Settle a served episode's record. Returns false, and changes nothing, if it was settled before."""
+        """Settle a served episode's record. Returns false, and changes nothing, if it was given before."""
         return self.learn_many([(episode, reward)]) == 1
 
-    def learn_many(self, feedback: Iterable[tuple[Mapping[str, Any], float | Reward]]) -> int:
-        """`learn` for a batch of (record, reward). Returns how many were new. One bad item refuses them all."""
-        items = [(_finished(record), Reward.of(reward)) for record, reward in feedback]
-        with self._changing:
-            known = len(self._learned)
-            for episode, reward in items:
-                if episode.id not in self._learned:
-                    self._apply(self._report(episode, reward))
-                    self._learned.add(episode.id)
-            return len(self._learned) - known
+    def learn_many(self, feedback: Rated) -> int:
+        """`learn` for a batch of (record, reward). Returns how many were new. One bad item refuses them all.
+
+        While the economy's run is being trained, the items are queued, and settled when training finishes.
+        """
+        if self.store is None:
+            with self._change():
+                new = self._books.add(feedback)
+                self._books.settle()
+        else:
+            new = self._books.add(feedback)
+            if not self._training.locked():
+                self.settle()
+        return new
+
+    def settle(self) -> None:
+        """Take in what other processes have learned, and settle the feedback queued in the run."""
+        with self._change():
+            self._books.settle()
 
     def evolve(self) -> list[Agent]:
         """Have the mutator write the children that feedback calls for, and return them.
 
         They serve only after winning a trial: offline in `train`, or live under `policy(trial_share=...)`.
         """
+        roles = [role.name for role in self._population.roles]
+        with self._change():
+            return feedback.evolve(self._books, Breeder(self.mutator, Slots(1, Retries()), roles, bool(self.embedder)))
+
+    @property
+    def serving(self) -> Policy:
+        """The policy promoted last. Before any promotion, the result of training, or else the founding policy."""
+        return replace(self._kept("serving").serving_policy(), code=self._code)
+
+    def promote(
+        self,
+        build: Build,
+        dataset: Examples,
+        reward: RewardFunction,
+        *,
+        candidate: Policy | None = None,
+        **options: Any,
+    ) -> Promotion:
+        """Score a candidate and `serving` on `dataset`. Unless it does worse, the candidate becomes `serving`.
+
+        Args:
+            build: Makes your graph from a policy.
+            candidate: By default, the economy as it is now.
+            options: As for `evaluate`.
+        """
+        from langgraph_eom.storage import serving
+
+        store, incumbent = self._kept("promote"), self.serving
+        candidate = replace(candidate, code=candidate.code or self._code) if candidate else self.policy()
+        promotion = Promotion.decide(build, incumbent, candidate, dataset, reward, **options)
+        if promotion.promoted:
+            serving.push(store, candidate, incumbent)
+        return promotion
+
+    def rollback(self) -> Policy:
+        """Undo the last promotion, and return the policy that serves again. What was learned is kept."""
+        from langgraph_eom.storage import serving
+
+        serving.pop(self._kept("rollback"))
+        return self.serving
+
+    @property
+    def _population(self) -> Population:
+        return self._books.population
+
+    @contextmanager
+    def _change(self) -> Iterator[None]:
         with self._changing:
-            population, born = self._population, []
-            roles = [role.name for role in population.roles]
-            breeder = Breeder(self.mutator, Slots(1, Retries()), roles, self.embedder is not None)
-            for attempt in range(population.capacity):
-                rng = population.rng("live birth", population.episodes, population.births, attempt)
-                if not (order := evolution.next_birth(population, roles, (), LIVE_PLACES, rng)):
-                    break
-                report = run(breeder.breed(order))
-                if report.trouble:
-                    raise TrainingError(f"The mutator failed: {report.trouble.message}") from report.trouble.error
-                born += [event.agent for event in self._apply(report) if event.kind == "born"]
-            return born
+            try:
+                yield
+            finally:
+                self._frozen = self._copy_of = None
 
-    def _report(self, episode: Episode, reward: Reward) -> Report:
-        check_embeddings(self._population.experience.embedding_model, self.embedder)
-        outcome = Outcome(episode, reward.value, reward.feedback)
-        if self.embedder:
-            outcome = replace(
-                outcome, vectors=run(self.embedder.vectors_of(episode)), embedding_model=self.embedder.name
-            )
-        return Report(outcome)
+    def _kept(self, action: str) -> "RunStore":
+        if self.store is None:
+            raise ValueError(f"`{action}` needs a run: use `Economy(roles, run_dir=...)` or `Economy.open(run_dir)`.")
+        return self.store
 
-    def _apply(self, report: Report) -> list[Event]:
-        self._frozen = None
-        return apply_to_population(self._population, report)
+    def _attach(self, store: "RunStore") -> None:
+        from langgraph_eom.storage.books import StoredBooks
 
+        self.store, self._books = store, StoredBooks(store, self.embedder)
 
-def _finished(record: Mapping[str, Any]) -> Episode:
-    episode = Episode.from_record(record)
-    if episode.end is None:
-        raise ValueError(f"Episode {episode.id} has not ended; take its record again once it has.")
-    return episode
+    def _join(self, run_dir: Location) -> "RunStore":
+        """Found a run on this economy, or make sure that the run which is there was founded on its like."""
+        from langgraph_eom.storage import journal, settings
+        from langgraph_eom.storage.database import Database
+        from langgraph_eom.storage.store import RunStore, find_run
+
+        database = Database.at(run_dir)
+        if self.store:
+            if find_run(database) != (self.store.id, self.store.token):
+                raise ValueError(
+                    f"This economy lives in {self.store.label}. Leave out `run_dir`, "
+                    "or train `Economy(economy.policy(trial_share=1))` in the other run."
+                )
+            return RunStore(database)
+        founded = journal.found(database, self._population, self._memory.learned)
+        store = RunStore(database)
+        if not (founded or store.token == self._copy_of):
+            settings.check_founding(store.label, store.founding_policy, freeze(self._population, with_novices=True))
+        return store
+
+    def _workshop(
+        self, graph: App, reward: RewardFunction | RunEvaluator, concurrency: int, options: TrainOptions
+    ) -> Workshop:
+        arena = Arena.of(graph, self, options.get("config"), options.get("context"))
+        return Workshop(arena, reward, Slots(concurrency, options.get("retries", Retries())), self.mutator)
+
+    def _execute(self, job: Run, run_dir: Location | None, runner: Runner) -> TrainingResult:
+        if not self._training.acquire(blocking=False):
+            raise TrainingError("This economy is already being trained.")
+        with ExitStack() as held:
+            held.callback(self._training.release)
+            held.enter_context(self._changing)
+            held.callback(setattr, self, "_frozen", None)
+            held.callback(runner.close)
+            if run_dir is not None:
+                return self._train_in(held.enter_context(self._join(run_dir)), job, runner)
+            if self.store:
+                return self._train_in(self.store, job, runner)
+            with self._change():
+                state = job.first_state(self._population)
+            return job.execute(runner, state, self.policy(), (), lambda *_: None)
+
+    def _train_in(self, store: "RunStore", job: Run, runner: Runner) -> TrainingResult:
+        from langgraph_eom.storage.books import StoredBooks
+        from langgraph_eom.storage.trainer import Trainer
+
+        def adopt(population: Population) -> None:
+            self._books.population, self._frozen, self._copy_of = population, None, store.token
+
+        result = Trainer(store, self._code, adopt).train(job, runner)
+        # Feedback stays queued after an interrupt, so that the same call again resumes exactly.
+        if result.stopped != "interrupted" and store.queued_feedback():
+            books = StoredBooks(store, self.embedder)
+            books.settle()
+            adopt(books.population)
+        return result

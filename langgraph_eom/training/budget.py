@@ -34,6 +34,10 @@ class Budget:
     def limits(self) -> dict[str, float]:
         return {name: limit for name, limit in asdict(self).items() if limit is not None}
 
+    def covers(self, other: "Budget") -> bool:
+        """Whether this allows all that `other` does: each of its limits is one of `other`'s, and no lower."""
+        return all(limit >= other.limits.get(name, math.inf) for name, limit in self.limits.items())
+
 
 def spending(usage: Usage, seconds: float) -> dict[str, float]:
     counts = {name: getattr(usage, name) for name in ("episodes", "actions", "model_calls", "tokens")}

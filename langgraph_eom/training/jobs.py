@@ -1,11 +1,12 @@
 """The seam: jobs go out with all they need, and reports come back as plain data."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from langgraph_eom.langsmith.datasets import Examples, plain_examples
 from langgraph_eom.market.births import Rewrite
 from langgraph_eom.market.curriculum import Plan
 from langgraph_eom.market.episodes import Episode, Outcome
@@ -62,8 +63,8 @@ class Report:
     trouble: Trouble | None = None
 
 
-def examples_from(dataset: Iterable[Example], name: str) -> list[Example]:
-    examples = list(dataset)
+def examples_from(dataset: Examples, name: str) -> list[Example]:
+    examples = plain_examples(dataset)
     if not examples:
         raise ValueError(f"`{name}` is empty.")
     for index, example in enumerate(examples):

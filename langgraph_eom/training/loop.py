@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
-from dataclasses import dataclass
 
 from langgraph_eom.market.population import Event
 from langgraph_eom.training.budget import spending
@@ -11,24 +10,13 @@ from langgraph_eom.training.failures import TrainingError
 from langgraph_eom.training.jobs import Job, Report
 from langgraph_eom.training.runners import Runner, report_of
 from langgraph_eom.training.schedule import Schedule
-from langgraph_eom.training.settler import apply_to_population, apply_to_run
+from langgraph_eom.training.settler import Settled, apply_live, apply_to_run
 from langgraph_eom.training.slots import Slots
 from langgraph_eom.training.state import RunState
 
 FAILURES_AT_START = 5
 FAILURES_LATER = 25
 IDLE_EPISODES = 200
-
-
-@dataclass(frozen=True)
-class Settled:
-    """A job's report as it was settled, `seconds` into the run. Live feedback has no `job`."""
-
-    job: int | None
-    report: Report
-    seconds: float = 0.0
-
-
 Listener = Callable[[RunState, Settled, list[Event]], None]
 
 
@@ -37,20 +25,17 @@ def train(schedule: Schedule, runner: Runner, slots: Slots, history: Iterable[Se
     state = schedule.state
     waiting = _catch_up(schedule, history)
     started = time.monotonic() - state.seconds
-    futures: dict[int, Future[Report]] = {}
-    try:
-        futures.update((job, runner.submit(work)) for job, work in waiting.items())
-        while state.tickets:
-            ticket = state.tickets[0]
-            report = report_of(futures.pop(ticket.job), slots)
-            settled, spent = Settled(ticket.job, report, time.monotonic() - started), _spent(schedule)
-            events = apply_to_run(state, state.tickets.pop(0), report, settled.seconds)
-            state.idle = state.idle + 1 if ticket.plan and spent == _spent(schedule) else 0
-            listener(state, settled, events)
-            _check_health(state, slots.concurrency)
-            futures.update((new.job, runner.submit(work)) for new, work in schedule.fill())
-    finally:
-        runner.close()
+    mutator_errors = state.troubles.get("mutator error", 0)
+    futures: dict[int, Future[Report]] = {job: runner.submit(work) for job, work in waiting.items()}
+    while state.tickets:
+        ticket = state.tickets[0]
+        report = report_of(futures.pop(ticket.job), slots)
+        settled, spent = Settled(ticket, report, time.monotonic() - started, state.phase), _spent(schedule)
+        events = apply_to_run(state, state.tickets.pop(0), report, settled.seconds)
+        state.idle = state.idle + 1 if ticket.plan and spent == _spent(schedule) else 0
+        listener(state, settled, events)
+        _check_health(state, slots.concurrency, mutator_errors)
+        futures.update((new.job, runner.submit(work)) for new, work in schedule.fill())
     if not state.succeeded:
         _give_up(state, "No episode could be scored")
 
@@ -60,16 +45,19 @@ def _catch_up(schedule: Schedule, history: Iterable[Settled]) -> dict[int, Job]:
     state = schedule.state
     waiting = {ticket.job: job for ticket, job in schedule.fill()}
     for settled in history:
-        ticket = next((ticket for ticket in state.tickets if ticket.job == settled.job), None)
-        if ticket is None:
-            state.usage += settled.report.usage if settled.job is not None else type(state.usage)()
-            apply_to_population(state.population, settled.report)
+        if settled.ticket is None:
+            apply_live(state.population, settled.report)
             continue
-        state.tickets.remove(ticket)
-        waiting.pop(ticket.job, None)
-        apply_to_run(state, ticket, settled.report, settled.seconds)
+        if state.tickets[:1] != [settled.ticket]:
+            raise TrainingError(
+                "This run was begun by a release that plans differently. "
+                "Finish it with that release, or take what it has learned with `Economy.open`."
+            )
+        waiting.pop(settled.ticket.job, None)
+        apply_to_run(state, state.tickets.pop(0), settled.report, settled.seconds)
         waiting.update((ticket.job, job) for ticket, job in schedule.fill())
-    state.streak = 0
+    # Whatever stopped the last process may have been put right since.
+    state.streak = state.idle = 0
     return waiting
 
 
@@ -78,10 +66,11 @@ def _spent(schedule: Schedule) -> list[float]:
     return [spent[name] for name in schedule.limits]
 
 
-def _check_health(state: RunState, concurrency: int) -> None:
+def _check_health(state: RunState, concurrency: int, earlier_mutator_errors: int) -> None:
     if state.streak >= (FAILURES_LATER + 4 * concurrency if state.succeeded else FAILURES_AT_START):
         _give_up(state, f"{state.streak} episodes in a row failed")
-    if state.troubles.get("mutator error", 0) >= FAILURES_AT_START and not state.population.births:
+    mutator_errors = state.troubles.get("mutator error", 0) - earlier_mutator_errors
+    if mutator_errors >= FAILURES_AT_START and not state.population.births:
         _give_up(state, "The mutator has raised every time")
     if state.idle >= IDLE_EPISODES:
         raise TrainingError(

@@ -1,6 +1,6 @@
 """One call of `train`: its options, its setting up and its result."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
@@ -8,19 +8,23 @@ from langchain_core.runnables import RunnableConfig
 
 from langgraph_eom.freezing import freeze
 from langgraph_eom.graph.embedder import check_embeddings
+from langgraph_eom.langsmith.births import show_births
+from langgraph_eom.langsmith.datasets import Examples
 from langgraph_eom.market.curriculum import Curriculum
 from langgraph_eom.market.episodes import Outcome
 from langgraph_eom.market.experience import Experience
 from langgraph_eom.market.population import Event, Population
+from langgraph_eom.mutators import Mutator
 from langgraph_eom.policy import Policy
 from langgraph_eom.training import loop
 from langgraph_eom.training.budget import Budget, spending
 from langgraph_eom.training.jobs import Example, examples_from
-from langgraph_eom.training.loop import Listener, Settled
+from langgraph_eom.training.loop import Listener
 from langgraph_eom.training.progress import progress_bar
 from langgraph_eom.training.result import TrainingResult
 from langgraph_eom.training.runners import Runner
 from langgraph_eom.training.schedule import Schedule
+from langgraph_eom.training.settler import Settled
 from langgraph_eom.training.slots import Retries, Stopped
 from langgraph_eom.training.state import RunState
 from langgraph_eom.training.workshop import Workshop
@@ -38,6 +42,7 @@ class TrainOptions(TypedDict, total=False):
         config: A `RunnableConfig` for every run of the graph; `context` is its runtime context.
         progress: Whether to show the bar. By default it shows in terminals and notebooks.
         on_settled: Called with each training episode's outcome (`None` for a birth) and what it set off.
+        settings: Anything else that must not change when a run is resumed, such as the workers' model, by name.
     """
 
     shuffle: bool
@@ -46,11 +51,13 @@ class TrainOptions(TypedDict, total=False):
     context: Any
     progress: bool | None
     on_settled: OnEpisode
+    settings: Mapping[str, object]
 
 
 @dataclass
 class Run:
     workshop: Workshop
+    mutator: Mutator | None
     trainset: list[Example]
     valset: list[Example]
     budget: Budget
@@ -60,8 +67,9 @@ class Run:
     def prepare(
         cls,
         workshop: Workshop,
-        trainset: Iterable[Example],
-        valset: Iterable[Example] | None,
+        mutator: Mutator | None,
+        trainset: Examples,
+        valset: Examples | None,
         budget: Budget,
         options: TrainOptions,
     ) -> "Run":
@@ -72,7 +80,7 @@ class Run:
         if not isinstance(budget, Budget):
             raise TypeError(f"`budget` is a `Budget`, such as `Budget(actions=3000)`, not {budget!r}.")
         held_out = [] if valset is None else examples_from(valset, "valset")
-        return cls(workshop, examples_from(trainset, "trainset"), held_out, budget, options)
+        return cls(workshop, mutator, examples_from(trainset, "trainset"), held_out, budget, options)
 
     def first_state(self, population: Population) -> RunState:
         arena = self.workshop.arena
@@ -101,6 +109,7 @@ class Run:
 
             def listen(state: RunState, settled: Settled, events: list[Event]) -> None:
                 record(state, settled, events)
+                show_births(state.population, events, arena.config)
                 spent = spending(state.usage, state.seconds)
                 show(max(spent[name] / limit for name, limit in schedule.limits.items()), _note(state))
                 if on_settled and state.phase == "training":
@@ -112,7 +121,11 @@ class Run:
                 show(1.0, _note(state))
             except (KeyboardInterrupt, Stopped):
                 state.stopped = "interrupted"
-        return TrainingResult.of(state, starting, replace(freeze(state.population), code=starting.code))
+        return result_of(state, starting)
+
+
+def result_of(state: RunState, starting: Policy) -> TrainingResult:
+    return TrainingResult.of(state, starting, replace(freeze(state.population), code=starting.code))
 
 
 def _note(state: RunState) -> str:

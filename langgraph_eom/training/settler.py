@@ -1,17 +1,47 @@
 """Applying one job's report to the run: the only place where training changes anything."""
 
+from dataclasses import dataclass
+
 from langgraph_eom.market import births, settlement
 from langgraph_eom.market.births import Rewrite
 from langgraph_eom.market.episodes import Outcome
 from langgraph_eom.market.population import Event, Population
 from langgraph_eom.training.jobs import Report, Score
-from langgraph_eom.training.state import RunState, Ticket
+from langgraph_eom.training.state import Phase, RunState, Ticket
+
+
+@dataclass(frozen=True)
+class Settled:
+    """A log entry: a job's report as it was settled, `seconds` into the run. Live feedback has no `ticket`."""
+
+    ticket: Ticket | None
+    report: Report
+    seconds: float = 0.0
+    phase: Phase = "training"
 
 
 def apply_to_population(population: Population, report: Report) -> list[Event]:
     if isinstance(report.result, Rewrite):
         return births.admit(population, report.result)
     return settlement.settle(population, report.result) if isinstance(report.result, Outcome) else []
+
+
+def apply_live(population: Population, report: Report) -> list[Event]:
+    """Settle feedback, or a birth that it called for, whose order is then used up."""
+    if isinstance(child := report.result, Rewrite):
+        asked = [(order.parent, order.origin) for order in population.orders]
+        if (child.parent, child.origin) in asked:
+            del population.orders[: asked.index((child.parent, child.origin)) + 1]
+    return apply_to_population(population, report)
+
+
+def apply_again(state: RunState, settled: Settled) -> None:
+    """Follow a log entry. This gives the population and the figures; what was planned takes a `Schedule`."""
+    if settled.ticket is None:
+        apply_live(state.population, settled.report)
+    else:
+        state.phase = settled.phase
+        apply_to_run(state, settled.ticket, settled.report, settled.seconds)
 
 
 def apply_to_run(state: RunState, ticket: Ticket, report: Report, seconds: float) -> list[Event]:

@@ -11,6 +11,7 @@ from langgraph_eom.usage import Usage
 
 CURVE_POINTS = 128
 ENDS = 100
+Phase = Literal["before", "training", "after", "done"]
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class RunState:
 
     population: Population
     curriculum: Curriculum | None = None
-    phase: Literal["before", "training", "after", "done"] = "done"
+    phase: Phase = "done"
     tickets: list[Ticket] = field(default_factory=list)
     first_episode: int = 0
     jobs: int = 0

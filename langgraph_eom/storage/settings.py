@@ -1,0 +1,108 @@
+"""What makes two calls the same run, and naming what differs."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, fields, is_dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from langchain_core.messages import BaseMessage
+from pydantic import BaseModel
+
+from langgraph_eom.policy import Policy
+from langgraph_eom.storage.database import StoreError
+from langgraph_eom.training.run import Run
+
+SHOWN_DIFFERENCES = 6
+
+
+def of_economy(policy: Policy) -> dict[str, Any]:
+    roles = {f"role {role.name}'s {name}": value for role in policy.roles for name, value in asdict(role).items()}
+    rules = {f"rule {name}": value for name, value in policy.rules.model_dump().items()}
+    return {"roles": [role.name for role in policy.roles], **roles, **rules, "seed": policy.seed}
+
+
+def of_training(run: Run) -> dict[str, Any]:
+    workshop, arena = run.workshop, run.workshop.arena
+    assert arena.router is not None
+    setup = arena.router.setup
+    return {
+        "trainset": _digest(run.trainset),
+        "valset": _digest(run.valset),
+        "shuffle": run.options.get("shuffle", True),
+        "concurrency": workshop.slots.concurrency,
+        "max_steps": setup.max_steps,
+        "fallback": setup.fallback,
+        "final roles": sorted(setup.finals),
+        "wrapped roles": sorted(arena.router.wrapped),
+        "unrepeatable roles": sorted(arena.unrepeatable),
+        "observe": _name(setup.observe),
+        "model": _name(setup.judge and next(iter(vars(setup.judge).values()))),
+        "embeddings": setup.embedder and setup.embedder.name,
+        "mutator": _name(run.mutator),
+        **{name: json.dumps(_plain(value)) for name, value in run.options.get("settings", {}).items()},
+    }
+
+
+def check_founding(label: str, stored: Policy, given: Policy) -> None:
+    old, new = of_economy(stored), of_economy(given)
+    if old["roles"] != new["roles"]:
+        old, new = {"roles": old["roles"]}, {"roles": new["roles"]}
+    check_same(label, old, new)
+    if stored != given:
+        raise StoreError(f"{label} holds a run with another starting policy. Use `Economy.open`, or a new `run_dir`.")
+
+
+def check_same(label: str, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    if differences := list(_differences(stored, given))[:SHOWN_DIFFERENCES]:
+        raise StoreError(
+            f"{label} holds a run with another configuration: {'; '.join(differences)}. "
+            "Change it back to resume, or use a new `run_dir`."
+        )
+
+
+def _differences(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[str]:
+    for name in {**stored, **given}:
+        if (old := stored.get(name)) != (new := given.get(name)):
+            yield f"{name} was {old!r:.80} and is now {new!r:.80}"
+
+
+def _name(thing: Any) -> str | None:
+    """A model's or a function's name. Never its repr, which could hold a key."""
+    if thing is None:
+        return None
+    if inner := thing.func if isinstance(thing, partial) else getattr(thing, "bound", None):
+        return _name(inner)
+    names = (getattr(thing, field, None) for field in ("model_name", "model", "model_id", "__name__"))
+    return next((name for name in names if isinstance(name, str) and name), type(thing).__name__)
+
+
+def _digest(examples: list[Any]) -> str:
+    digest = hashlib.sha256()
+    for example in examples:
+        digest.update(json.dumps(_plain(example)).encode())
+    return f"{len(examples)} examples, digest {digest.hexdigest()[:12]}"
+
+
+def _plain(value: Any) -> Any:
+    """JSON values that are equal in every process for equal data."""
+    match value:
+        case str() | int() | float() | None:
+            return value
+        case Mapping():
+            return sorted(([str(key), _plain(item)] for key, item in value.items()), key=lambda pair: pair[0])
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case set() | frozenset():
+            return sorted(map(_plain, value), key=json.dumps)
+        case np.ndarray():
+            return _plain(value.tolist())
+        case BaseModel():
+            # A graph gives each message a random id as it runs.
+            return _plain({name: item for name, item in value if name != "id" or not isinstance(value, BaseMessage)})
+        case _ if is_dataclass(value):
+            return _plain({field.name: getattr(value, field.name) for field in fields(value)})
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
