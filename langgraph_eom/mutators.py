@@ -81,7 +81,7 @@ def reflect(model: Runnable[Any, Any], parent: Agent, cases: Sequence[Case]) -> 
     text = re.sub(r"<think>.*?</think>", "", reply if isinstance(reply, str) else str(reply.text), flags=re.DOTALL)
     if endings & _CUT_OFF or any(text.count(f"<{tag}>") > text.count(f"</{tag}>") for tag in ("prompt", "when")):
         raise UnusableRewrite("truncated")
-    prompt, when = _tagged("prompt", text), _tagged("when", text)
+    prompt, when = _tagged("prompt", text), _tagged("when", text) or None
     if prompt is None and when is None:
         raise UnusableRewrite("unreadable" if text.strip() else "empty")
     return parent.revised(prompt=prompt, when=when)

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import math
 import os
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -13,6 +14,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from langgraph_eom.display import Block, Displayed, counted
+from langgraph_eom.lineup import policy_blocks
 from langgraph_eom.market import auction
 from langgraph_eom.market.agents import Agent
 from langgraph_eom.market.episodes import first_problem
@@ -24,8 +27,8 @@ FORMAT, FORMAT_VERSION = "langgraph-eom policy", 1
 MAX_FILE_BYTES = 512 * 2**20
 
 
-@dataclass(frozen=True)
-class Policy:
+@dataclass(frozen=True, repr=False)
+class Policy(Displayed):
     """What a router serves. It is immutable data, so any number of threads can share one.
 
     Attributes:
@@ -55,6 +58,8 @@ class Policy:
             raise ValueError(f"Every role needs an agent, and every agent a role; see {sorted(roles ^ served)}.")
         if len(self.by_name) != len(self.agents) + len(self.novices):
             raise ValueError("Two agents of this policy have the same name.")
+        if odd := [a.name for a in self.by_name.values() if not (0 <= a.bid < math.inf and math.isfinite(a.wealth))]:
+            raise ValueError(f"Agent {odd[0]!r} needs a bid of zero or more, and a finite wealth.")
         if not 0 <= self.trial_share <= 1:
             raise ValueError(f"`trial_share` is a share from 0 to 1, not {self.trial_share}.")
 
@@ -93,6 +98,12 @@ class Policy:
 
     def __hash__(self) -> int:
         return hash(self.version)
+
+    def __repr__(self) -> str:
+        return f"<Policy {self.version}: {counted(len(self.agents), 'agent')} in {counted(len(self.roles), 'role')}>"
+
+    def _blocks(self) -> Iterator[Block]:
+        return policy_blocks(self.version, self.roles, self.agents, self.novices, self.experience)
 
     def __getstate__(self) -> dict[str, Any]:
         # Copies, and policies sent to remote workers, rebuild their caches.

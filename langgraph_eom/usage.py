@@ -107,10 +107,16 @@ def one_call(tokens: Mapping[str, Any] | None) -> Cost:
 
 
 def count_waking(cost: Cost) -> None:
-    """Count what no callback sees. Its seconds are taken out of the phase that it ran within."""
+    """Count a call that no callback sees."""
     if meter := _current.get():
         meter.add("waking", cost)
-        meter.add(meter.phase, Cost(seconds=-cost.seconds))
+
+
+def count_waking_time(seconds: float) -> None:
+    """Move an auction's time out of the phase that it ran within."""
+    if meter := _current.get():
+        meter.add("waking", Cost(seconds=seconds))
+        meter.add(meter.phase, Cost(seconds=-seconds))
 
 
 _current: ContextVar[Meter | None] = ContextVar("eom_meter", default=None)

@@ -1,5 +1,6 @@
 """A whole graph from roles, for people who have none yet."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -48,7 +49,9 @@ def create_economy(
     graph: Graph = StateGraph(state_schema)
     graph.add_edge(START, router.add_to(graph))
     for role in policy.roles:
-        agent = create_agent(_capped(model, role), own[role.name], middleware=[_YourTurn(role.name)], name=role.name)
+        # Replies carry the agent's name, and providers refuse one with spaces or brackets.
+        name = re.sub(r"[\s<>/\\]", "_", role.name)
+        agent = create_agent(_capped(model, role), own[role.name], middleware=[_YourTurn(role.name)], name=name)
         graph.add_node(role.name, router.wrap(role.name, agent))
         graph.add_edge(role.name, router.name)
     return graph
@@ -80,7 +83,7 @@ def _bound(policy: Policy, tools: Mapping[str, list[Any]]) -> Policy:
 def _capped(model: BaseChatModel, role: RoleSpec) -> Any:
     if role.max_tokens is None:
         return model
-    field = next((name for name in CAP_FIELDS if name in type(model).model_fields), None)
+    field = next((name for name in CAP_FIELDS if name in getattr(type(model), "model_fields", ())), None)
     return model.model_copy(update={field: role.max_tokens}) if field else model.bind(max_tokens=role.max_tokens)
 
 

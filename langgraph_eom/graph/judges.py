@@ -32,6 +32,7 @@ Does the condition hold now? Reply with only yes or no."""
 
 # Below a predicate's 1, which is certain.
 SUREST = 0.99
+_VERDICT = re.compile(r"(yes|true)\b|(no|false)\b(?! idea)")
 _NEGATION = re.compile(r"\b(no|not|none|nobody|neither|never|cannot|\w+n't)\b")
 
 
@@ -104,20 +105,34 @@ def read_reply(reply: str, names: list[str]) -> list[str] | None:
     text = re.sub(r"<think>.*?(</think>|$)|```\w*", "", reply, flags=re.DOTALL).strip()
     known = {_plain(name): name for name in names}
     lines = [line for line in text.splitlines() if line.strip()]
-    for part in [_unwrapped(text), *lines[-1:], *(line.rpartition(":")[2] for line in lines[-1:]), *lines[:1]]:
+    if (woken := _verdicts_by_name(lines, known)) is not None:
+        return woken
+    labelled = [line.rpartition(":") for line in lines[-1:]]
+    after_label = [answer for label, _, answer in labelled if not _NEGATION.search(label.casefold())]
+    parts = [_unwrapped(text), *lines[-1:], *after_label, *lines[:1]]
+    for part in parts:
         if _plain(part) in known:
             return [known[_plain(part)]]
-        items = [item for item in map(_plain, re.split(r"[,;\n]", part)) if item]
+        items = [item for item in map(_plain, re.split(r"[,;\n]|\sand\s", part)) if item]
         if items and all(item in known for item in items):
             return list(dict.fromkeys(known[item] for item in items))
         if items in (["none"], ["nobody"], ["no one"]) or part.strip() == "[]":
             return []
-    words = _plain(text)
     if len(names) == 1:
-        verdict = re.match(r"(yes|true)\b|(no|false)\b(?! idea)", words)
-        return None if verdict is None else names if verdict[1] else []
+        said = {verdict[1] is not None for part in parts if (verdict := _VERDICT.match(_plain(part)))}
+        return None if len(said) != 1 else names if said.pop() else []
+    words = _plain(text)
     named = [name for plain, name in known.items() if re.search(rf"(?<!\w){re.escape(plain)}(?![\w#])", words)]
     return named if len(named) == 1 and not _NEGATION.search(words) else None
+
+
+def _verdicts_by_name(lines: list[str], known: Mapping[str, str]) -> list[str] | None:
+    """Read lines of "name: yes" and "name: no". Nobody wakes only if everyone got a no."""
+    said = {_plain(name): _VERDICT.match(_plain(rest)) for name, _, rest in (line.partition(":") for line in lines)}
+    if not all(name in known and verdict for name, verdict in said.items()):
+        return None
+    woken = [known[name] for name, verdict in said.items() if verdict and verdict[1]]
+    return woken if woken or len(said) == len(known) else None
 
 
 def _unwrapped(text: str) -> str:

@@ -25,6 +25,11 @@ class Node(RunnableLambda[Any, Any]):
         return await arun(self.steps(input, config or {}))
 
 
+def owner_of(runnable: object) -> object:
+    """The object whose method a `Node` runs."""
+    return getattr(runnable.steps, "__self__", None) if isinstance(runnable, Node) else None
+
+
 class Edge(Runnable[Any, str]):
     """The choice of a conditional edge, without the cost and clutter of a traced run."""
 

@@ -1,38 +1,29 @@
 """`EconomyRouter`: an auction in the place of a supervisor."""
 
-import time
-import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache, partial
-from random import Random
+from functools import partial
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from langchain_core.embeddings import Embeddings
-from langchain_core.runnables import Runnable, RunnableConfig
-from langgraph.config import get_stream_writer
+from langchain_core.runnables import Runnable
 from langgraph.graph import END
 from langgraph.types import StateSnapshot
 
-from langgraph_eom.effects import Steps
-from langgraph_eom.graph import auctioneer, channels, tracing, wiring
-from langgraph_eom.graph.channels import LEDGER, OPENING, PAGES
+from langgraph_eom.graph import channels, wiring
+from langgraph_eom.graph.auditor import Auditor
+from langgraph_eom.graph.channels import LEDGER
+from langgraph_eom.graph.clerk import Clerk, Values, destination
 from langgraph_eom.graph.embedder import Embedder, check_embeddings
+from langgraph_eom.graph.explanation import Explanation
 from langgraph_eom.graph.judges import judge_for
 from langgraph_eom.graph.nodes import Edge, Node
-from langgraph_eom.graph.observation import Observation
-from langgraph_eom.graph.scene import Scene, Setup
-from langgraph_eom.graph.session import Session, session_of
+from langgraph_eom.graph.scene import Setup
 from langgraph_eom.graph.shelf import Shelf
-from langgraph_eom.market import auction, ledger
-from langgraph_eom.market.agents import Agent
-from langgraph_eom.market.episodes import FINAL_ROLE, NOBODY_ELIGIBLE, STEP_CAP
 from langgraph_eom.market.roles import Role
 from langgraph_eom.policy import Policy
-from langgraph_eom.usage import Cost, count_waking
 
 W = TypeVar("W")
-Values = Mapping[str, Any]
 
 
 @runtime_checkable
@@ -105,11 +96,12 @@ class EconomyRouter:
             fallback=fallback,
         )
         self.wrapped: set[str] = set()
-        self._graph: wiring.Graph | None = None
+        self._clerk: Clerk | None = None
         self._shelf = Shelf()
         self._check_settings(policy)
-        for known in (*earlier, policy):
-            self._shelve(known)
+        self._shelve(policy)
+        for known in earlier:
+            self._shelf.pin(self._shelve(known))
 
     @property
     def policy(self) -> Policy:
@@ -120,23 +112,21 @@ class EconomyRouter:
         """Serve `policy` from the next episode on. Those in flight or paused keep the one they began with."""
         self._policy, self.economy = self._shelve(policy), None
 
+    def remember(self, policy: Policy) -> None:
+        """Know `policy` without serving it, for threads that paused under it."""
+        self._shelve(policy)
+
     def add_to(self, graph: wiring.Graph) -> str:
         """Add the router's nodes to `graph`, and return the name of the one that opens an episode."""
-        if self._graph is not None or LEDGER in graph.channels:
+        if self._clerk is not None or LEDGER in graph.channels:
             raise ValueError("A graph takes one router, and a router serves one graph. Nest graphs to use several.")
-        self._graph, entry = graph, f"{self.name}_entry"
-        self._state_keys = graph.schemas[graph.state_schema]
-        self._build_state = channels.state_builder(graph.state_schema, self._state_keys)
-        graph.add_node(entry, Node(entry, self._open), input_schema=channels.Channels)
-        graph.add_node(self.name, Node(self.name, self._route), input_schema=channels.Channels)
+        clerk = self._clerk = Clerk(self, self._shelf, graph.state_schema, wiring.state_keys(graph))
+        entry = f"{self.name}_entry"
+        graph.add_node(entry, Node(entry, clerk.open), input_schema=channels.Channels)
+        graph.add_node(self.name, Node(self.name, clerk.route), input_schema=channels.Channels)
         graph.add_edge(entry, self.name)
-        # A conditional edge survives a pause and an edit of the state; a `Command(goto=)` does not.
-        graph.add_conditional_edges(self.name, Edge("winner", _destination), [*self._roles, END])
-        branch = graph.branches[self.name]["winner"]
-        graph.branches[self.name]["winner"] = branch._replace(
-            input_schema=wiring.reading(graph, {LEDGER: graph.channels[LEDGER]})
-        )
-        wiring.before_compile(graph, partial(self._fit, graph, entry))
+        wiring.branch_on_ledger(graph, self.name, Edge("winner", destination), [*self._roles, END])
+        wiring.around_compile(graph, partial(self._fit, graph, clerk, entry), own=(entry, self.name))
         return entry
 
     def wrap(self, role: str, worker: W) -> W:
@@ -157,9 +147,15 @@ class EconomyRouter:
         finished = isinstance(state, StateSnapshot) and not state.next and not state.interrupts
         return channels.record(values, self.setup.finals if finished else None)
 
+    def explain(self, subject: Any) -> Explanation:
+        """Why the winner wins: for an input's first auction, or for each in a record or a thread's history."""
+        if (clerk := self._clerk) is None:
+            raise ValueError("Add the router to a graph first, or call `explain(policy, ...)`.")
+        return Auditor(self.setup, self._shelf.put(self.policy), clerk.schema, clerk.scene_at).explain(subject)
+
     def _check_settings(self, policy: Policy) -> None:
-        if self.setup.max_steps < 1:
-            raise ValueError(f"`max_steps` must be at least 1, not {self.setup.max_steps}.")
+        if not isinstance(self.setup.max_steps, int) or self.setup.max_steps < 1:
+            raise ValueError(f"`max_steps` is a whole number of at least 1, not {self.setup.max_steps!r}.")
         if self.setup.fallback is not None:
             self._check_role(self.setup.fallback, "fall back on")
         if self.name in self._roles:
@@ -175,6 +171,8 @@ class EconomyRouter:
             raise ValueError(f"There is no role {role!r} to {verb}. The roles are: {self._roles}.")
 
     def _shelve(self, policy: Policy) -> Policy:
+        if not isinstance(policy, Policy):
+            raise TypeError(f"Expected a `Policy`, such as `Policy.load(path)` returns, not {policy!r:.80}.")
         shape = {(role.name, role.predicate, role.final) for role in policy.roles}
         if differing := shape ^ {(role.name, role.predicate, role.final) for role in self._policy.roles}:
             raise ValueError(f"The policy does not fit this graph: role {min(differing)[0]!r} differs.")
@@ -185,99 +183,12 @@ class EconomyRouter:
                     raise ValueError(f"Role {agent.role!r} has a text condition: pass `model=` or `embeddings=`.")
         return self._shelf.put(policy)
 
-    def _fit(self, graph: wiring.Graph, entry: str) -> None:
-        wiring.check_nodes(graph, self._roles, own=(entry, self.name))
-        exits = wiring.close_through(graph, self.name, self._roles)
-        self.setup = replace(self.setup, finals=self.setup.finals | exits)
-        for node in (entry, self.name):
-            wiring.let_read(graph, node, {**graph.channels, **self._state_keys})
+    def _fit(self, graph: wiring.Graph, clerk: Clerk, entry: str) -> None:
+        own = (entry, self.name)
+        wiring.check_nodes(graph, self._roles, own)
+        finals = wiring.close_through(graph, self.name, self._roles, self.setup.finals)
+        self.setup = replace(self.setup, finals=finals)
+        for node in own:
+            wiring.let_read(graph, node, {**graph.channels, **clerk.keys})
         for role in self.wrapped:
-            wiring.wrap_node(graph, role, partial(self._acting, role))
-
-    def _serving(self, values: Values, session: Session | None) -> Policy:
-        return session.policy if session else self._shelf.get(values[LEDGER]["policy"], values[OPENING])
-
-    def _acting(self, role: str, values: Values, config: RunnableConfig) -> Agent:
-        session, steps = session_of(self, config), values.get(LEDGER, {}).get("steps")
-        policy = self._serving(values, session) if steps or session else self.policy
-        if steps and steps[-1]["role"] == role:
-            return policy.by_name[steps[-1]["agent"]]
-        return next(agent for agent in policy.agents if agent.role == role)  # Reached by an edge, not by auction.
-
-    def _view(self, values: Values) -> tuple[Callable[[], Any], Observation]:
-        state, observe = cache(partial(self._build_state, values)), self.setup.observe
-        own = {key: values[key] for key in self._state_keys if key in values}
-        return state, Observation(own, (lambda: observe(state())) if observe else None)
-
-    def _open(self, values: Values, config: RunnableConfig) -> Steps[dict[str, Any]]:
-        copy = None
-        if session := session_of(self, config):
-            episode, version, on_trial = session.episode, session.version, session.on_trial
-        else:
-            policy = self._shelf.put(self.policy)
-            episode, version = uuid.uuid4().hex, policy.version
-            on_trial = _live_trial(policy, Random(episode))
-            if "thread_id" in config.get("configurable", {}):
-                copy = self._shelf.portable_copy(policy)
-        run_id = tracing.label_trace(config, {"eom_policy": version, "eom_episode": episode})
-        opening = {"task": self._view(values)[1].task(), "run_id": run_id, "policy": copy}
-        yield from ()
-        return {LEDGER: ledger.opening(episode, version, on_trial), OPENING: opening, PAGES: []}
-
-    def _route(self, values: Values, config: RunnableConfig) -> Steps[dict[str, Any]]:
-        if not (book := values.get(LEDGER)):
-            raise ValueError("No episode is open. Start with `graph.add_edge(START, router.add_to(graph))`.")
-        if book["end"]:
-            return {}
-        if session := session_of(self, config):
-            session.arrive(values)
-            book = book | {"on_trial": session.on_trial}
-        state, observation = self._view(values)
-        latest, seen = self._last_output(book, observation)
-        finished = book["steps"] and book["steps"][-1]["role"] in self.setup.finals
-        if finished or book["count"] >= self.setup.max_steps:
-            return (yield from self._close(values, FINAL_ROLE if finished else STEP_CAP, seen, config))
-
-        policy, task = self._serving(values, session), values[OPENING]["task"]
-        # A frozen graph draws the same way on the same task; exploration must not.
-        seed = f"{policy.seed}:{task if book['on_trial'] is None else book['episode']}:{book['count']}"
-        answers = session.answers if session else {}
-        scene = partial(Scene, self.setup, policy, book, state, observation, task, latest, seed, answers=answers)
-        started = time.perf_counter()
-        held = yield from tracing.named_run(
-            "auction", {"step": book["count"]}, config, lambda c: auctioneer.hold(scene(c)), lambda a: a.report
-        )
-        count_waking(Cost(seconds=time.perf_counter() - started))
-        get_stream_writer()(held.report)
-        if held.winner is None:
-            return (yield from self._close(values, NOBODY_ELIGIBLE, seen, config))
-        if session:
-            session.award(book["count"], held.step)
-        entry = ledger.transfer(book, held.step, held.winner.wealth, seen)
-        page = ledger.full_page(book, entry)
-        return {LEDGER: entry, PAGES: [*values[PAGES], page]} if page else {LEDGER: entry}
-
-    def _last_output(self, book: ledger.Ledger, observation: Observation) -> tuple[str, dict[str, Any]]:
-        """What the previous step added, and the part of it that the ledger keeps."""
-        detailed = book["count"] <= auctioneer.DETAILED_STEPS
-        if not (detailed or self.setup.embedder):
-            return "", {}
-        added, marks = observation.change(book["marks"])
-        latest = added if book["count"] else ""
-        return latest, {"marks": marks, "output": latest if detailed else ""}
-
-    def _close(self, values: Values, reason: str, seen: Values, config: RunnableConfig) -> Steps[dict[str, Any]]:
-        entry = ledger.closing(values[LEDGER], reason, seen)
-        record = channels.record({**values, LEDGER: ledger.apply(values[LEDGER], entry)})
-        get_stream_writer()(record)
-        yield from tracing.show("episode", record, config)
-        return {LEDGER: entry}
-
-
-def _live_trial(policy: Policy, rng: Random) -> list[str] | None:
-    return list(auction.draw_on_trial(policy.novices, rng)) if rng.random() < policy.trial_share else None
-
-
-def _destination(values: Values) -> str:
-    book = values[LEDGER]
-    return END if book.get("end") or not book.get("steps") else str(book["steps"][-1]["role"])
+            wiring.wrap_node(graph, role, partial(clerk.acting, role))

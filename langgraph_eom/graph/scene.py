@@ -36,8 +36,7 @@ class Scene:
     """Attributes:
     state: Builds the user's own state object, which only predicates and `observe` need.
     latest: What the previous step added.
-    seed: Equal for an episode and its replays, so that they share their luck.
-    answers: The model's answers so far, shared with replays for the same reason.
+    answers: The model's answers so far, which replays reuse so that they share the episode's luck.
     """
 
     setup: Setup
@@ -47,7 +46,6 @@ class Scene:
     observation: Observation
     task: str
     latest: str
-    seed: str
     config: RunnableConfig
     answers: Answers = field(default_factory=dict)
 
@@ -55,6 +53,11 @@ class Scene:
     def exploring(self) -> bool:
         """True in training, and in the share of live traffic that is set aside for trials."""
         return self.ledger["on_trial"] is not None
+
+    @property
+    def seed(self) -> str:
+        """Equal for an episode and its replays. A frozen graph draws alike on the same task; exploration must not."""
+        return f"{self.policy.seed}:{self.ledger['episode'] if self.exploring else self.task}:{self.ledger['count']}"
 
     @property
     def last_role(self) -> str | None:

@@ -31,12 +31,13 @@ class Poll:
         self._learned = setup.embedder is not None and (policy.rules.learn_conditions or setup.judge is None)
         self._drawn = auction.ties_are_drawn(policy.rules)
         self._weighs = policy.rules.learn_conditions and (scene.exploring or policy.experience.informative)
+        self._state = scene.state() if setup.predicates else None
         self._held: dict[str, bool] = {}
         self._answers: dict[tuple[str, str | None], float] = {}
-        self._verdict: learned.Verdict | None = None
+        self.verdict: learned.Verdict | None = None
 
     def asked(self) -> list[str]:
-        weighed = self._verdict.nearness if self._verdict else ()
+        weighed = self.verdict.nearness if self.verdict else ()
         return [
             agent.name
             for agent in self._everyone
@@ -49,7 +50,7 @@ class Poll:
             choice = yield from (self._first_awake if self._drawn else self._likeliest)(tier, tiers)
             if choice:
                 return choice
-        taught = (self._verdict.stage, self._verdict.favourite) if self._verdict else (None, None)
+        taught = (self.verdict.stage, self.verdict.favourite) if self.verdict else (None, None)
         return Choice(self._default(tiers) if default else None, "default", {}, *taught)
 
     def _first_awake(self, tier: Sequence[Agent], tiers: auction.Tiers) -> Steps[Choice | None]:
@@ -91,7 +92,7 @@ class Poll:
 
     def _holding(self, agents: Iterable[Agent], *, all_of_them: bool) -> list[Agent]:
         predicates, barred, held = self.scene.setup.predicates, self.scene.barred, self._held
-        state, holding = self.scene.state() if predicates else None, []
+        state, holding = self._state, []
         for agent in agents:
             role = agent.role
             if (holds := held.get(role)) is None:
@@ -110,7 +111,7 @@ class Poll:
     def _by_text(self, agents: Sequence[Agent], tiers: auction.Tiers) -> Steps[Choice | None]:
         if not agents:
             return None
-        if not (self._answers or self._verdict) and (certain := self._only_one_left(tiers)):
+        if not (self._answers or self.verdict) and (certain := self._only_one_left(tiers)):
             return Choice(certain)
         if self._learned:
             return (yield from self._by_embeddings(agents, tiers))
@@ -145,9 +146,9 @@ class Poll:
         return self._answers[agent.role, agent.when]
 
     def _by_embeddings(self, agents: Sequence[Agent], tiers: auction.Tiers) -> Steps[Choice | None]:
-        if self._verdict is None:
-            self._verdict = yield from learned.weigh(self.scene, list(filter(self._has_text, self._everyone)))
-        verdict = self._verdict
+        if self.verdict is None:
+            self.verdict = yield from learned.weigh(self.scene, list(filter(self._has_text, self._everyone)))
+        verdict = self.verdict
         # A role wakes through its nearest condition, so each specialist serves the tasks around its own.
         nearest: dict[str, float] = {}
         for agent in (agent for tier in tiers for agent in tier if agent.role in verdict.awake):
@@ -165,7 +166,7 @@ class Poll:
     def _default(self, tiers: auction.Tiers) -> Agent | None:
         setup = self.scene.setup
         finishing = self.scene.must_finish and setup.fallback not in setup.finals
-        roles = setup.finals if finishing else {setup.fallback}
+        roles = setup.finals if finishing else {setup.fallback} - self.scene.barred
         agents = [agent for tier in tiers for agent in tier if agent.role in roles]
         mains = (agent for agent in agents if not (agent.specialist and self.scene.policy.rules.trials))
         return next(mains, agents[0] if agents else None)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from typing import Any, TypedDict
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -10,7 +11,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
 from langgraph_eom.graph.channels import LEDGER, OPENING, state_builder
-from langgraph_eom.graph.nodes import Node
+from langgraph_eom.graph.nodes import Edge, Node, owner_of
 from langgraph_eom.graph.workers import Worker
 from langgraph_eom.market.agents import Agent
 
@@ -18,15 +19,51 @@ Graph = StateGraph[Any, Any, Any, Any]
 AgentFor = Callable[[Mapping[str, Any], RunnableConfig], Agent]
 
 
-def before_compile(graph: Graph, prepare: Callable[[], None]) -> None:
-    """`compile` validates first, and nodes may be added in any order until then."""
-    validate = graph.validate
+def state_keys(graph: Graph) -> Mapping[str, Any]:
+    if not isinstance(graph, StateGraph):
+        raise TypeError(f"`add_to` takes a `StateGraph` that is not compiled yet, not {type(graph).__name__}.")
+    if "__root__" in graph.channels:
+        raise ValueError("The router needs a state with fields: a TypedDict, a dataclass or a pydantic model.")
+    return graph.schemas[graph.state_schema]
+
+
+def around_compile(graph: Graph, prepare: Callable[[], None], own: Collection[str]) -> None:
+    """Nodes may be added in any order until `compile`, which validates first and applies node defaults last."""
+    validate, compile_ = graph.validate, graph.compile
 
     def prepare_and_validate(*args: Any, **kwargs: Any) -> Any:
         prepare()
         return validate(*args, **kwargs)
 
+    def compile_and_adjust(*args: Any, **kwargs: Any) -> Any:
+        app = compile_(*args, **kwargs)
+        _adjust(app.nodes, own)
+        return app
+
     graph.validate = prepare_and_validate  # type: ignore[method-assign]
+    graph.compile = compile_and_adjust  # type: ignore[method-assign]
+
+
+def _adjust(nodes: dict[str, Any], own: Collection[str]) -> None:
+    """The router is never cached, and a wrapped node's cache and error handler get the user's own state."""
+    handled: dict[str, Worker] = {}
+    for name, node in nodes.items():
+        if name in own:
+            node.cache_policy = None
+        elif isinstance(worker := owner_of(node.bound), Worker):
+            if cache := node.cache_policy:
+                node.cache_policy = dataclasses.replace(cache, key_func=partial(worker.cache_key, cache.key_func))
+            if node.error_handler_node:
+                handled[node.error_handler_node] = worker
+    for name, worker in handled.items():
+        nodes[name] = nodes[name].copy({"bound": Node(name, partial(worker.handle_error, nodes[name].bound))})
+
+
+def branch_on_ledger(graph: Graph, node: str, edge: Edge, ends: list[str]) -> None:
+    """A conditional edge survives a pause and an edit of the state; a `Command(goto=)` does not."""
+    graph.add_conditional_edges(node, edge, ends)
+    branches, schema = graph.branches[node], reading(graph, {LEDGER: graph.channels[LEDGER]})
+    branches[edge.get_name()] = branches[edge.get_name()]._replace(input_schema=schema)
 
 
 def check_nodes(graph: Graph, roles: Iterable[str], own: Collection[str]) -> None:
@@ -43,42 +80,33 @@ def reading(graph: Graph, keys: Mapping[str, Any]) -> type[Any]:
 
 
 def let_read(graph: Graph, node: str, keys: Mapping[str, Any]) -> None:
-    graph.nodes[node] = dataclasses.replace(graph.nodes[node], input_schema=reading(graph, keys), cache_policy=None)
+    graph.nodes[node] = dataclasses.replace(graph.nodes[node], input_schema=reading(graph, keys))
 
 
-def close_through(graph: Graph, router: str, roles: Iterable[str]) -> frozenset[str]:
-    """Send roles that lead only to END through the router, which closes the episode; and return them."""
-    exits = [
+def close_through(graph: Graph, router: str, roles: Iterable[str], finals: frozenset[str]) -> frozenset[str]:
+    """Lead final roles to the router, which closes the episode. A role that leads only to END is final too."""
+    going_on = {start for start, end in graph.edges if end != END}
+    exits = {
         role
         for role in roles
-        if [end for start, end in graph.edges if start == role] == [END]
-        and not (graph.branches.get(role) or graph.nodes[role].ends)
-    ]
-    for role in exits:
-        graph.edges.remove((role, END))
-        graph.edges.add((role, router))
-    return frozenset(exits)
+        if (role, END) in graph.edges and not (role in going_on or graph.branches.get(role) or graph.nodes[role].ends)
+    }
+    graph.edges -= {(role, END) for role in exits}
+    graph.edges |= {(role, router) for role in finals | exits}
+    return finals | exits
 
 
 def wrap_node(graph: Graph, role: str, agent_for: AgentFor) -> None:
-    """Let the node read the ledger, while the worker, its edges and its cache still get the user's state."""
+    """Let the node read the ledger, while the worker and its edges still get the user's state."""
     spec = graph.nodes[role]
     if isinstance(spec.runnable, Node):
         return
     assert isinstance(spec.runnable, Runnable)
     own = graph.schemas[spec.input_schema]
     worker = Worker(spec.runnable, state_builder(spec.input_schema, own), agent_for)
-    if cache := spec.cache_policy:
-        key = cache.key_func
-
-        def key_with_prompt(value: Any) -> bytes:
-            user_key, agent = key(worker.own_input(value)), agent_for(value, {})
-            return repr((user_key, agent.name, agent.system_prompt)).encode()
-
-        cache = dataclasses.replace(cache, key_func=key_with_prompt)
     schema = reading(graph, {**own, LEDGER: graph.channels[LEDGER], OPENING: graph.channels[OPENING]})
     node = Node(role, worker.steps, spec.runnable)
-    graph.nodes[role] = dataclasses.replace(spec, runnable=node, input_schema=schema, cache_policy=cache)
+    graph.nodes[role] = dataclasses.replace(spec, runnable=node, input_schema=schema)
     for name, branch in graph.branches.get(role, {}).items():
         graph.branches[role][name] = branch._replace(input_schema=branch.input_schema or spec.input_schema)
 

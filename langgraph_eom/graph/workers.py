@@ -76,6 +76,14 @@ class Worker:
         # A `Send` brings its own payload instead of the channels.
         return self._build_state(value) if _has_ledger(value) else value
 
+    def cache_key(self, users_key: Callable[[Any], str | bytes], value: Any) -> bytes:
+        """Another prompt must not be served this one's cached output."""
+        agent = self._agent_for(value if _has_ledger(value) else {}, {})
+        return repr((users_key(self.own_input(value)), agent.name, agent.system_prompt)).encode()
+
+    def handle_error(self, handler: Runnable[Any, Any], value: Any, config: RunnableConfig) -> Steps[Any]:
+        return (yield from invoke(handler, self.own_input(value), config))
+
     def steps(self, value: Any, config: RunnableConfig) -> Steps[Any]:
         channels = value if _has_ledger(value) else {}
         task = config.get("metadata", {}).get("langgraph_checkpoint_ns", "")

@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.channels import LastValue, UntrackedValue
 from langgraph.pregel import Pregel
 
-from langgraph_eom.graph.nodes import Node
+from langgraph_eom.graph.clerk import Clerk
+from langgraph_eom.graph.nodes import owner_of
 from langgraph_eom.graph.router import EconomyRouter
 from langgraph_eom.graph.wiring import calls_tools
 
@@ -35,7 +37,25 @@ class Arena:
                 f"The graph has {len(set(routers))} routers built on this economy, and training needs one: "
                 "pass the `Economy` itself to `EconomyRouter` or `create_economy`."
             )
-        return cls(app, routers[0] if routers else None, config or {}, context)
+        arena = cls(app, routers[0] if routers else None, config or {}, context)
+        if economy is not None and arena._home is not app and arena._home.checkpointer is False:
+            raise ValueError("Training cannot follow a router in a subgraph compiled with `checkpointer=False`.")
+        return arena
+
+    @cached_property
+    def channels(self) -> dict[str, Any]:
+        """Training holds state by reference, so a replay keeps even the values that checkpointers leave out."""
+        return {
+            name: LastValue(channel.typ, name) if isinstance(channel, UntrackedValue) and channel.guard else channel
+            for name, channel in self.app.channels.items()
+        }
+
+    @cached_property
+    def vouched_for(self) -> frozenset[str]:
+        """Roles marked as repeatable, whatever tools they call."""
+        return (
+            frozenset(role.name for role in self.router.policy.roles if role.repeatable) if self.router else frozenset()
+        )
 
     @cached_property
     def _home(self) -> App:
@@ -86,9 +106,8 @@ def _graphs(app: App) -> list[App]:
 def _routers(app: App) -> Iterator[tuple[EconomyRouter, App]]:
     for graph in _graphs(app):
         for node in graph.nodes.values():
-            owner = getattr(node.bound.steps, "__self__", None) if isinstance(node.bound, Node) else None
-            if isinstance(owner, EconomyRouter):
-                yield owner, graph
+            if isinstance(clerk := owner_of(node.bound), Clerk) and isinstance(clerk.router, EconomyRouter):
+                yield clerk.router, graph
 
 
 def _holds_router(graph: object) -> bool:

@@ -24,9 +24,16 @@ from langgraph_eom.training.copies import fingerprint, isolated
 from langgraph_eom.training.failures import Trouble, blame
 from langgraph_eom.training.overlay import OverlayStore
 from langgraph_eom.training.slots import Slots, StalledError, Stopped
+from langgraph_eom.training.watch import Watch
 from langgraph_eom.usage import Meter
 
 _attempt: ContextVar[object] = ContextVar("eom_attempt", default=None)
+# A subgraph compiled with a cache of its own ignores its parent's; only this setting overrides it.
+NO_CACHE = {"__pregel_cache": None}
+
+
+class Unrepeatable(BaseException):
+    """Ends a replay just before an action that must not be repeated, whatever the worker catches."""
 
 
 @dataclass
@@ -48,6 +55,7 @@ class Branch:
         origin: Where this branch starts, if it is a replay.
         tie_if_same: Whether an action equal to the incumbent's settles the replay.
         cut: Why a replay was stopped early.
+        last_risky: The last step at or after which something unrepeatable was done.
     """
 
     arena: Arena
@@ -68,7 +76,9 @@ class Branch:
         self.cut: Literal["same action", "unrepeatable"] | None = None
         self.output: Any = None
         self.run_id: UUID | None = None
+        self.last_risky = self._step = -1
         self._acting: str | None = None
+        self._watch = Watch(self.arena.unrepeatable, self._before_risk, self._before_tool)
         self._live_attempt: object = None
         if self.origin:
             self._saver = self.origin.saver.fork(deep=True)
@@ -83,6 +93,8 @@ class Branch:
             paused = yield from self.slots.retrying(
                 lambda: self._attempt(inputs, config), self.meter, lambda: self._saver.progress, self._may_repeat
             )
+        except Unrepeatable:
+            return None
         except Exception as error:  # noqa: BLE001 - any error in the user's graph is classified
             return blame(error, "worker error")
         finally:
@@ -99,9 +111,9 @@ class Branch:
         self.run_id = self._live_attempt = attempt = uuid7()
         _attempt.set(attempt)
         scratch = {"checkpointer": self._saver, "store": self._store, "cache": None, "auto_validate": False}
-        app = self.arena.app.copy(scratch)
+        app = self.arena.app.copy(scratch | {"channels": self.arena.channels})
         own: RunnableConfig = {"run_id": attempt, "configurable": {"thread_id": self.episode, SESSION_KEY: self}}
-        config = merge_configs(self.arena.config, config, own)
+        config = merge_configs(self.arena.config, config, own, {"callbacks": [self._watch], "configurable": NO_CACHE})
         start = None if self._saver.progress else isolated(inputs)
         output = yield from invoke(app, start, config, context=self.arena.context, durability="sync")
         if self._live_attempt is attempt:
@@ -114,13 +126,28 @@ class Branch:
 
     def _may_repeat(self, error: BaseException) -> bool:
         role = self._acting
-        if role is None or role not in self.arena.unrepeatable:
+        if role is None or self.last_risky < self._step:
             return True
-        return self.arena.resumes_inside(role) and not isinstance(error, StalledError)
+        # A tool that failed or hung may have had its effect all the same.
+        in_doubt = isinstance(error, StalledError) or error is self._watch.tool_error
+        return self.arena.resumes_inside(role) and not in_doubt
 
-    def arrive(self, values: Mapping[str, Any]) -> None:
+    def _before_tool(self) -> None:
+        if self._acting not in self.arena.vouched_for:
+            self._before_risk()
+
+    def _before_risk(self) -> None:
+        self.last_risky = self._step
+        if self.origin:
+            self.cut = "unrepeatable"
+            raise Unrepeatable
+
+    def _check_wanted(self) -> None:
         if self.slots.stopped or _attempt.get() is not self._live_attempt:
             raise Stopped
+
+    def arrive(self, values: Mapping[str, Any]) -> None:
+        self._check_wanted()
         self._acting, self.meter.last_progress = None, time.monotonic()
         previous = values[channels.LEDGER]["count"] - 1
         for point in self.forks.values():
@@ -131,9 +158,10 @@ class Branch:
             self._stop("same action")
 
     def award(self, index: int, step: Mapping[str, Any]) -> None:
+        self._check_wanted()
         if self.origin and step["role"] in self.arena.unrepeatable:
             self._stop("unrepeatable")
-        self._acting = step["role"]
+        self._acting, self._step = step["role"], index
         if new := [name for name in step.get("contested", ()) if name in self.challengers and name not in self.forks]:
             point = ForkPoint(index, self._saver.fork(deep=True), self._store.fork() if self._store else None)
             self.forks.update(dict.fromkeys(new, point))

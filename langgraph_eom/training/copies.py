@@ -2,13 +2,19 @@
 
 import copy
 import dataclasses
+from datetime import date, time, timedelta
+from enum import Enum
+from numbers import Number
+from pathlib import PurePath
 from typing import Any, TypeVar, cast
+from uuid import UUID
 
 from langchain_core.messages import BaseMessage
 from pydantic import BaseModel
 
 T = TypeVar("T")
 _ATOMS = (str, int, float, bool, bytes, type(None))
+_VALUES = (*_ATOMS, Number, Enum, date, time, timedelta, PurePath, UUID)
 
 
 def isolated(value: T) -> T:
@@ -36,7 +42,7 @@ def _fields_isolated(value: T) -> T:
 
 def fingerprint(value: Any) -> Any:
     """Equal only for states with the same content. Ids and timings of messages are not content."""
-    if isinstance(value, _ATOMS):
+    if isinstance(value, _VALUES):
         return value
     if isinstance(value, BaseMessage):
         calls = [(call["name"], call["args"]) for call in getattr(value, "tool_calls", ())]

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langsmith.evaluation import RunEvaluator
 
 from langgraph_eom.estimates import Estimate, chance_of_luck
+from langgraph_eom.langsmith.datasets import Examples
 from langgraph_eom.training.arena import App, Arena
 from langgraph_eom.training.failures import TrainingError, Trouble
 from langgraph_eom.training.jobs import Example, Report, RewardFunction, Score, ScoreJob, examples_from
@@ -96,8 +98,8 @@ class _Scoring:
     def prepare(
         cls,
         graph: App,
-        dataset: Iterable[Example],
-        reward: RewardFunction,
+        dataset: Examples,
+        reward: RewardFunction | RunEvaluator,
         *,
         concurrency: int = DEFAULT_CONCURRENCY,
         retries: Retries = Retries(),  # noqa: B008 - frozen
@@ -136,7 +138,7 @@ class _Scoring:
         return Evaluation({score.index: score.value for score in details}, usage, tuple(troubles), tuple(details))
 
 
-def evaluate(graph: App, dataset: Iterable[Example], reward: RewardFunction, **options: Any) -> Evaluation:
+def evaluate(graph: App, dataset: Examples, reward: RewardFunction | RunEvaluator, **options: Any) -> Evaluation:
     """Score any compiled graph as it would be served, leaving its checkpointer and store untouched.
 
     `options` are `concurrency`, `retries`, `config`, `context` and `progress`, as for `Economy.train`.
@@ -145,7 +147,7 @@ def evaluate(graph: App, dataset: Iterable[Example], reward: RewardFunction, **o
     return scoring.run(ThreadRunner(scoring.workshop))
 
 
-async def aevaluate(graph: App, dataset: Iterable[Example], reward: RewardFunction, **options: Any) -> Evaluation:
+async def aevaluate(graph: App, dataset: Examples, reward: RewardFunction | RunEvaluator, **options: Any) -> Evaluation:
     """`evaluate`, with the graph run in the current event loop."""
     scoring = _Scoring.prepare(graph, dataset, reward, **options)
     return await in_event_loop(scoring.workshop, scoring.run)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -14,6 +15,7 @@ from langgraph_eom.market.episodes import InvalidReward
 
 Cause = Literal["outage", "refused request", "worker error", "reward error", "mutator error", "interrupt"]
 LONGEST_RETRY_AFTER = 120.0
+_KEY_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
 _KEY_SHAPED = re.compile(r"\b(?:sk|tvly|lsv2|hf|gsk)[-_][\w*-]{6,}|(?<=Bearer )\S+|(?<=[?&]key=)[\w-]+")
 
 
@@ -43,9 +45,11 @@ def blame(error: Exception, otherwise: Cause) -> Trouble:
     cause: Cause = otherwise
     if is_transient(error):
         cause = "outage"
-    elif any(isinstance(e, ModelInvalidRequestError) for e in _causes(error)) and not _is_agents_doing(error):
+    elif any(map(_is_refused, _causes(error))) and not _is_agents_doing(error):
         cause = "refused request"
-    return Trouble(cause, describe(error), error)
+    # A traceback helps with the user's own bug; a provider's error may quote the key.
+    quotes_key = any(_hidden(str(part), error) != str(part) for part in _causes(error))
+    return Trouble(cause, describe(error), None if quotes_key else error)
 
 
 def retry_after(error: BaseException) -> float:
@@ -58,11 +62,19 @@ def retry_after(error: BaseException) -> float:
 
 def describe(error: BaseException) -> str:
     """One line, with anything that looks like a key taken out."""
-    text = f"{type(error).__name__}: {error}"
-    for name, value in os.environ.items():
-        if len(value) >= 8 and name.endswith(("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")):
-            text = text.replace(value, "[hidden]")
-    return " ".join(_KEY_SHAPED.sub("[hidden]", text).split())[:500]
+    return " ".join(_hidden(f"{type(error).__name__}: {error}", error).split())[:500]
+
+
+def _hidden(text: str, error: BaseException) -> str:
+    keys = [value for name, value in os.environ.items() if name.endswith(("_KEY", "_TOKEN", "_SECRET", "_PASSWORD"))]
+    for cause in _causes(error):
+        # An httpx error raises when asked for a request that it lacks.
+        with suppress(AttributeError, RuntimeError):
+            sent = cause.request.headers  # type: ignore[attr-defined]
+            keys += [sent.get(name, "").removeprefix("Bearer ") for name in _KEY_HEADERS]
+    for key in keys:
+        text = text.replace(key, "[hidden]") if len(key) >= 8 else text
+    return _KEY_SHAPED.sub("[hidden]", text)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -90,8 +102,16 @@ def _looks_transient(error: BaseException) -> bool:
     )
 
 
+def _is_refused(error: BaseException) -> bool:
+    return isinstance(error, ModelInvalidRequestError) or getattr(error, "status_code", None) == 400
+
+
 def _is_agents_doing(error: BaseException) -> bool:
-    return any(isinstance(cause, ContextOverflowError | ModelRefusalError) for cause in _causes(error))
+    return any(
+        isinstance(cause, ContextOverflowError | ModelRefusalError)
+        or getattr(cause, "code", None) == "context_length_exceeded"
+        for cause in _causes(error)
+    )
 
 
 def _is_permanent(error: BaseException) -> bool:

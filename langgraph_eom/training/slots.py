@@ -4,12 +4,13 @@ import asyncio
 import concurrent.futures
 import contextvars
 import inspect
+import os
 import random
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 from tenacity import RetryCallState, Retrying, retry_if_exception
@@ -20,6 +21,7 @@ from langgraph_eom.usage import Meter
 
 T = TypeVar("T")
 LONGEST_WAIT = 30.0
+_starting = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -64,12 +66,33 @@ def spawn(function: Callable[[], T]) -> concurrent.futures.Future[T]:
     return future
 
 
+@cache
+def _side_loop() -> asyncio.AbstractEventLoop:
+    """One loop for all async functions of sync training: a model's client cannot move from loop to loop."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+def _awaited(coroutine: Coroutine[Any, Any, T]) -> T:
+    with _starting:
+        loop = _side_loop()
+    return asyncio.run_coroutine_threadsafe(coroutine, loop).result()
+
+
+def _make_room(concurrency: int) -> None:
+    """LangChain runs sync nodes and models in the loop's default pool, whose few threads would cap concurrency."""
+    usual = min(32, (os.cpu_count() or 1) + 4)
+    if concurrency > usual:
+        asyncio.get_running_loop().set_default_executor(concurrent.futures.ThreadPoolExecutor(2 * concurrency + usual))
+
+
 def call_function(function: Callable[..., Any], *args: Any) -> Steps[Any]:
     """Call the user's function, plain or async."""
 
     def blocking() -> Any:
         result = function(*args)
-        return asyncio.run(result) if inspect.iscoroutine(result) else result
+        return _awaited(result) if inspect.iscoroutine(result) else result
 
     async def awaitable() -> Any:
         plain = not inspect.iscoroutinefunction(function)
@@ -85,7 +108,7 @@ class Slots:
             raise ValueError(f"`concurrency` is a whole number of at least 1, not {concurrency!r}.")
         self.concurrency, self._retries = concurrency, retries
         self._threads, self._tasks = threading.Semaphore(concurrency), asyncio.Semaphore(concurrency)
-        self._calm_at = 0.0
+        self._calm_at, self._has_room = 0.0, False
         self._jitter = random.Random()
         self.stopped: BaseException | None = None
 
@@ -153,6 +176,9 @@ class Slots:
                 return future.result()
 
     async def _as_task(self, work: Callable[[], Steps[T]], meter: Meter) -> T:
+        if not self._has_room:
+            self._has_room = True
+            _make_room(self.concurrency)
         async with self._tasks:
             while (wait := self._until_calm()) > 0:
                 await asyncio.sleep(wait)

@@ -7,6 +7,8 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 
 from langgraph_eom.effects import Steps
+from langgraph_eom.langsmith.evaluators import as_reward
+from langgraph_eom.langsmith.rewards import send_reward
 from langgraph_eom.market.episodes import Episode, Outcome, Replay, Reward
 from langgraph_eom.market.population import BirthOrder
 from langgraph_eom.mutators import Mutator
@@ -14,7 +16,7 @@ from langgraph_eom.training.arena import Arena
 from langgraph_eom.training.branches import Branch
 from langgraph_eom.training.breeder import Breeder
 from langgraph_eom.training.failures import Trouble, blame
-from langgraph_eom.training.jobs import Example, Job, Report, RewardFunction, Score, ScoreJob, TrainJob
+from langgraph_eom.training.jobs import Example, Job, Report, Score, ScoreJob, TrainJob
 from langgraph_eom.training.slots import Slots, call_function
 from langgraph_eom.usage import Meter, Usage
 
@@ -43,7 +45,8 @@ class Played:
 
 
 class Workshop:
-    def __init__(self, arena: Arena, reward: RewardFunction, slots: Slots, mutator: Mutator | None = None) -> None:
+    def __init__(self, arena: Arena, reward: Any, slots: Slots, mutator: Mutator | None = None) -> None:
+        reward = as_reward(reward)
         if not callable(reward):
             raise TypeError(f"`reward` is a function of (example, output), not {reward!r:.80}.")
         self.arena, self.slots, self._reward = arena, slots, reward
@@ -75,7 +78,7 @@ class Workshop:
         if played.void:
             return Report(None, played.usage, played.trouble)
         episode, usage = played.episode, played.usage
-        unforked = self._unforkable(episode, job)
+        unforked = self._unforkable(episode, job, base.last_risky)
         chosen = [name for name in challengers if name in base.forks and name not in unforked][: plan.replays]
         branches = [self._fork(base, episode, name) for name in chosen]
         replayed = yield from self.slots.gather([self._play(branch, job.example, "replay") for branch in branches])
@@ -95,10 +98,9 @@ class Workshop:
         except Exception as error:  # noqa: BLE001 - any error of the embedding model is classified
             return Report(None, usage, blame(error, "outage"))
 
-    def _unforkable(self, episode: Episode, job: TrainJob) -> list[str]:
+    def _unforkable(self, episode: Episode, job: TrainJob, last_risky: int) -> list[str]:
         """Novices whose replay would run an unrepeatable role, their own or one that followed."""
         risky = self.arena.unrepeatable
-        last_risky = max((index for index, step in enumerate(episode.steps) if step.role in risky), default=-1)
         names = (
             name
             for index, step in enumerate(episode.steps)
@@ -111,7 +113,11 @@ class Workshop:
         point = base.forks[novice]
         acts_again = any(novice in step.contested for step in episode.steps[point.step + 1 :])
         on_trial = [*(base.on_trial or ()), novice]
-        return replace(base, on_trial=on_trial, challengers=(), origin=point, tie_if_same=not acts_again)
+        # Replays run side by side, so what one asks the model must not depend on how far another has got.
+        answers = dict(base.answers)
+        return replace(
+            base, on_trial=on_trial, challengers=(), answers=answers, origin=point, tie_if_same=not acts_again
+        )
 
     def _play(self, branch: Branch, example: Example, purpose: str) -> Steps[Played]:
         config: RunnableConfig = {"tags": [f"eom:{purpose}"]}
@@ -124,7 +130,9 @@ class Workshop:
             except Exception as error:  # noqa: BLE001 - any error in the user's reward is classified
                 trouble = blame(error, "reward error")
         actions = max(0, len(episode.steps) - (branch.origin.step if branch.origin else 0))
-        return Played(episode, reward, trouble, branch.meter.usage(1, actions) + judge.usage())
+        played = Played(episode, reward, trouble, branch.meter.usage(1, actions) + judge.usage())
+        send_reward(branch.run_id, played.score, played.feedback, self.arena.config)
+        return played
 
     def _with_vectors(self, outcome: Outcome) -> Steps[Outcome]:
         if self._embedder is None:

@@ -1,0 +1,147 @@
+"""What the router's nodes do: open an episode, hold its auctions, and close it."""
+
+import time
+import uuid
+from collections.abc import Mapping
+from functools import partial
+from random import Random
+from typing import Any, Protocol
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.config import get_stream_writer
+from langgraph.graph import END
+
+from langgraph_eom.effects import Steps
+from langgraph_eom.graph import auctioneer, channels, tracing
+from langgraph_eom.graph.channels import LEDGER, OPENING, PAGES
+from langgraph_eom.graph.observation import Observation
+from langgraph_eom.graph.scene import Answers, Scene, Setup
+from langgraph_eom.graph.session import Session, session_of
+from langgraph_eom.graph.shelf import Shelf
+from langgraph_eom.market import auction, ledger
+from langgraph_eom.market.agents import Agent
+from langgraph_eom.market.episodes import FINAL_ROLE, NOBODY_ELIGIBLE, STEP_CAP
+from langgraph_eom.policy import Policy
+from langgraph_eom.usage import count_waking_time
+
+Values = Mapping[str, Any]
+
+
+class Router(Protocol):
+    setup: Setup
+
+    @property
+    def policy(self) -> Policy: ...
+
+
+class Clerk:
+    """Serves any number of threads at once: all it knows of an episode is in the graph's channels."""
+
+    def __init__(self, router: Router, shelf: Shelf, schema: type[Any], keys: Mapping[str, Any]) -> None:
+        self.router, self.schema, self.keys = router, schema, keys
+        self._shelf, self._build_state = shelf, channels.state_builder(schema, keys)
+
+    def open(self, values: Values, config: RunnableConfig) -> Steps[dict[str, Any]]:
+        copy = None
+        if session := session_of(self.router, config):
+            episode, version, on_trial = session.episode, session.version, session.on_trial
+        else:
+            policy, episode = self.router.policy, uuid.uuid4().hex
+            version, on_trial = policy.version, _live_trial(policy, episode)
+            self._shelf.hold(episode, policy)
+            if "thread_id" in config.get("configurable", {}):
+                copy = self._shelf.portable_copy(policy)
+        run_id = tracing.label_trace(config, {"eom_policy": version, "eom_episode": episode})
+        opening = {"task": self._observation(values).task(), "run_id": run_id, "policy": copy}
+        yield from ()
+        return {LEDGER: ledger.opening(episode, version, on_trial), OPENING: opening, PAGES: []}
+
+    def route(self, values: Values, config: RunnableConfig) -> Steps[dict[str, Any]]:
+        if not (book := values.get(LEDGER)):
+            raise ValueError("No episode is open. Start with `graph.add_edge(START, router.add_to(graph))`.")
+        if book["end"]:
+            return {}
+        if session := session_of(self.router, config):
+            session.arrive(values)
+        observation, setup = self._observation(values), self.router.setup
+        latest, seen = self._last_output(book, observation)
+        finished = book["steps"] and book["steps"][-1]["role"] in setup.finals
+        if finished or book["count"] >= setup.max_steps:
+            return (yield from self._close(values, FINAL_ROLE if finished else STEP_CAP, seen, config))
+
+        scene = partial(self._scene, values, observation, latest, session)
+        started = time.perf_counter()
+        held = yield from tracing.named_run(
+            "auction", {"step": book["count"]}, config, lambda c: auctioneer.hold(scene(c)), lambda a: a.report
+        )
+        count_waking_time(time.perf_counter() - started)
+        get_stream_writer()(held.report)
+        if held.winner is None:
+            return (yield from self._close(values, NOBODY_ELIGIBLE, seen, config))
+        if session:
+            session.award(book["count"], held.step)
+        entry = ledger.transfer(book, held.step, held.winner.wealth, seen)
+        page = ledger.full_page(book, entry)
+        return {LEDGER: entry, PAGES: [*values[PAGES], page]} if page else {LEDGER: entry}
+
+    def acting(self, role: str, values: Values, config: RunnableConfig) -> Agent:
+        """The auction's winner; or the role's main agent, if its node was reached by an edge of the user's."""
+        session, book = session_of(self.router, config), values.get(LEDGER)
+        if not book or book["end"]:
+            policy, last = session.policy if session else self.router.policy, None
+        else:
+            policy, last = self._serving(values, session), book["steps"][-1] if book["steps"] else None
+        if last and last["role"] == role:
+            return policy.by_name[last["agent"]]
+        return next(agent for agent in policy.agents if agent.role == role)
+
+    def scene_at(self, values: Values) -> Scene:
+        """What the next auction would know."""
+        observation = self._observation(values)
+        return self._scene(values, observation, self._last_output(values[LEDGER], observation)[0], None, {})
+
+    def _scene(
+        self, values: Values, observation: Observation, latest: str, session: Session | None, config: RunnableConfig
+    ) -> Scene:
+        book = values[LEDGER] | {"on_trial": session.on_trial} if session else values[LEDGER]
+        policy, state = self._serving(values, session), partial(self._build_state, values)
+        answers: Answers = session.answers if session else {}
+        task = values[OPENING]["task"]
+        return Scene(self.router.setup, policy, book, state, observation, task, latest, config, answers)
+
+    def _serving(self, values: Values, session: Session | None) -> Policy:
+        return session.policy if session else self._shelf.get(values[LEDGER], values[OPENING])
+
+    def _observation(self, values: Values) -> Observation:
+        observe = self.router.setup.observe
+        own = {key: values[key] for key in self.keys if key in values}
+        return Observation(own, (lambda: observe(self._build_state(values))) if observe else None)
+
+    def _last_output(self, book: ledger.Ledger, observation: Observation) -> tuple[str, dict[str, Any]]:
+        """What the previous step added, and the part of it that the ledger keeps."""
+        detailed = book["count"] <= auctioneer.DETAILED_STEPS
+        if not (detailed or self.router.setup.embedder):
+            return "", {}
+        added, marks = observation.change(book["marks"])
+        latest = added if book["count"] else ""
+        return latest, {"marks": marks, "output": latest if detailed else ""}
+
+    def _close(self, values: Values, reason: str, seen: Values, config: RunnableConfig) -> Steps[dict[str, Any]]:
+        entry = ledger.closing(values[LEDGER], reason, seen)
+        record = channels.record({**values, LEDGER: ledger.apply(values[LEDGER], entry)})
+        get_stream_writer()(record)
+        yield from tracing.show("episode", record, config)
+        self._shelf.release(record["id"])
+        return {LEDGER: entry}
+
+
+def destination(values: Values) -> str:
+    book = values[LEDGER]
+    return END if book.get("end") or not book.get("steps") else str(book["steps"][-1]["role"])
+
+
+def _live_trial(policy: Policy, episode: str) -> list[str] | None:
+    if not policy.trial_share:
+        return None
+    rng = Random(episode)
+    return list(auction.draw_on_trial(policy.novices, rng)) if rng.random() < policy.trial_share else None
