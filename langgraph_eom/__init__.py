@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from langgraph_eom.environment import Environment, Resources
     from langgraph_eom.estimates import Estimate
     from langgraph_eom.following import follow_policy
+    from langgraph_eom.explaining import explain
     from langgraph_eom.graph.factory import create_economy
     from langgraph_eom.graph.judges import UnreadableReply
     from langgraph_eom.graph.router import EconomyRouter
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from langgraph_eom.market.rules import Rules
     from langgraph_eom.mutators import absorb
     from langgraph_eom.policy import Policy
+    from langgraph_eom.report import write_report
     from langgraph_eom.rows import Row, read_rows
     from langgraph_eom.storage.database import StoreError
     from langgraph_eom.storage.store import RunStore
@@ -59,10 +61,12 @@ _HOMES = {
     "create_economy": "graph.factory",
     "current_agent": "graph.workers",
     "evaluate": "training.evaluation",
+    "explain": "explaining",
     "follow_policy": "following",
     "pull_feedback": "langsmith.feedback",
     "read_rows": "rows",
     "report_reward": "graph.workers",
+    "write_report": "report",
 }
 
 __all__ = [
@@ -94,10 +98,12 @@ __all__ = [
     "create_economy",
     "current_agent",
     "evaluate",
+    "explain",
     "follow_policy",
     "pull_feedback",
     "read_rows",
     "report_reward",
+    "write_report",
 ]
 
 

@@ -22,6 +22,7 @@ class Finding:
     """Attributes:
     basis: What `before` and `after` were measured on, as a phrase.
     certainty: How sure the change is, in a few words; `evidence` says why.
+    gain: The paired difference, which only held-out examples give.
     """
 
     tone: Tone
@@ -31,6 +32,7 @@ class Finding:
     evidence: str
     before: Estimate | None = None
     after: Estimate | None = None
+    gain: Estimate | None = None
 
     @classmethod
     def of_comparison(cls, comparison: Comparison, rows: Literal["test", "validation"]) -> "Finding":
@@ -47,6 +49,7 @@ class Finding:
             f"The change is {figure(gain.mean, '+')}{interval} ({luck}, paired by example).",
             comparison.before,
             comparison.after,
+            gain,
         )
 
     @classmethod

@@ -125,7 +125,7 @@ class TrainingResult(Displayed):
         yield Paragraph(f"{finding.certainty}. {finding.evidence}")
         if self.kept_starting_policy:
             yield Paragraph(KEPT_STARTING, strong=True)
-        spent = f"{counted(usage.episodes, 'episode')}, {counted(usage.actions, 'action')} and {duration(self.seconds)}"
+        spent = f"{duration(self.seconds)}: {work_done(usage)}"
         yield Paragraph(f"It took {spent}. Stopped: {self.stopped}." if self.stopped else f"It took {spent}.")
         yield cost_table(usage)
         if self.troubles:
@@ -145,6 +145,10 @@ def cost_table(usage: Usage) -> Table:
         for cost in [getattr(usage, phase)]
     ]
     return Table(["phase", "model calls", "tokens in", "tokens out", "busy time"], rows)
+
+
+def work_done(usage: Usage) -> str:
+    return f"{counted(usage.actions, 'agent action')} in {usage.episodes:,} episodes and replays"
 
 
 def troubles_note(troubles: Mapping[str, int]) -> str:

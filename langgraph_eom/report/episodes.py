@@ -1,0 +1,63 @@
+"""Episodes step by step, with who paid what."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from langgraph_eom.graph.observation import clip
+from langgraph_eom.market.episodes import Episode, Outcome
+from langgraph_eom.market.payments import final_shares
+from langgraph_eom.market.rules import Rules
+from langgraph_eom.report.room import Json, encoded, evenly, fitting, rounded
+from langgraph_eom.storage.store import EpisodeScore, RunStore
+
+FEEDBACK_CHARS = 4000
+KINDS = {"fresh": "training example", "revisit": "example played again", "live": "live feedback"}
+
+
+def episodes_within(
+    room: int, scores: Sequence[EpisodeScore], wanted: Collection[int | str], store: RunStore, rules: Rules
+) -> list[Json]:
+    """The `wanted` episodes whatever their size, and as many others as fit, spread evenly."""
+    numbers = {store.number_of(which) if isinstance(which, str) else which for which in wanted}
+    by_number = {score.number: score for score in scores}
+    if missing := sorted(numbers - by_number.keys()):
+        held = f"its episodes are {scores[0].number} to {scores[-1].number}" if scores else "it has none yet"
+        raise ValueError(f"The run has no episode {missing[0]}; {held}.")
+
+    def entry(score: EpisodeScore) -> Json:
+        return _entry(score, store.episode(score.number), rules)
+
+    chosen = [entry(by_number[number]) for number in numbers]
+    others = (entry(score) for score in evenly(scores) if score.number not in numbers)
+    return sorted(itertools.chain(chosen, fitting(others, room - len(encoded(chosen)))), key=lambda e: e["number"])
+
+
+def _entry(score: EpisodeScore, outcome: Outcome, rules: Rules) -> Json:
+    episode = outcome.episode
+    shown = ("agent", "bid", "paid_to", "woken_by", "reward", "output")
+    return {
+        "number": score.number,
+        "id": episode.id,
+        "kind": KINDS[score.source],
+        "score": None if outcome.reward is None else score.score,
+        "task": episode.task,
+        "feedback": clip(outcome.feedback, FEEDBACK_CHARS),
+        "end": episode.end,
+        "steps": [
+            {name: value for name in shown if (value := getattr(step, name)) or name == "bid"} for step in episode.steps
+        ],
+        "accounts": _accounts(episode, rules),
+        "replays": [vars(replay) for replay in outcome.replays],
+    }
+
+
+def _accounts(episode: Episode, rules: Rules) -> list[list[object]]:
+    """Each agent's bids paid, bids received and share of the final reward."""
+    paid, received, shares = (defaultdict[str, float](float) for _ in range(3))
+    for step in episode.steps:
+        paid[step.agent] += step.bid if step.paid_to else 0.0
+        received[step.paid_to or ""] += step.bid
+    for name, share in final_shares(episode, rules):
+        shares[name] += share
+    return [[name, *(rounded(column[name]) for column in (paid, received, shares))] for name in paid]

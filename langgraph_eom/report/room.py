@@ -1,0 +1,33 @@
+"""Fitting a run of any length into a page of bounded size."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+
+def encoded(value: object) -> str:
+    """ASCII JSON without `<`, so that no text can end the script element that holds it."""
+    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", r"\u003c")
+
+
+def fitting(items: Iterable[Json], room: int) -> Iterator[Json]:
+    """The first items, as many as take up no more than `room` bytes."""
+    for item in items:
+        if (room := room - len(encoded(item)) - 1) < 0:
+            return
+        yield item
+
+
+def evenly(items: Sequence[T]) -> Iterator[T]:
+    """Every item, in an order of which any beginning is spread over the whole: the ends, then ever finer steps."""
+    last = len(items) - 1
+    yield from (items[index] for index in sorted({0, last}) if items)
+    for power in reversed(range(last.bit_length())):
+        yield from items[2**power : last : 2 ** (power + 1)]
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.6g}")

@@ -1,0 +1,78 @@
+"""What changed over the run: rewards, wealth, births and handovers."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from langgraph_eom.estimates import Estimate
+from langgraph_eom.market.population import Event
+from langgraph_eom.report.room import Json, rounded
+from langgraph_eom.storage.store import EpisodeScore
+
+CURVE_POINTS = 80
+TURNOVER_BARS = 60
+WEALTH_POINTS = 60_000
+HANDOVER_EPISODES = 500
+START, END = -1, -2
+
+
+def learning_curve(scores: Sequence[EpisodeScore]) -> Json:
+    """Means over runs of episodes. Both their number and their length grow with the run."""
+    count = len(scores)
+    points = count if count < 12 else min(CURVE_POINTS, round(0.6 * math.sqrt(count)) + 1)
+    groups = [scores[count * point // points : count * (point + 1) // points] for point in range(points)]
+    estimates = [Estimate.of([episode.score for episode in group]) for group in groups]
+    values = [episode.score for episode in scores]
+    return {
+        "x": [(group[0].number + group[-1].number) // 2 for group in groups],
+        "mean": [rounded(estimate.mean) for estimate in estimates],
+        "low": np.maximum([estimate.low for estimate in estimates], min(values, default=0)).tolist(),
+        "high": np.minimum([estimate.high for estimate in estimates], max(values, default=0)).tolist(),
+        "width": count // (points or 1),
+    }
+
+
+def wealth_lines(
+    samples: Sequence[tuple[int, Mapping[str, float]]], events: Sequence[Event], roles: Mapping[str, int]
+) -> list[Json]:
+    """One line for each agent in the samples, joined up with its birth and death. `roles` is by agent."""
+    step = 1 + sum(len(accounts) for _, accounts in samples) // WEALTH_POINTS
+    lines: dict[str, dict[int, float]] = {}
+    for episode, accounts in (*samples[::step], *samples[-1:]):
+        for name, wealth in accounts.items():
+            lines.setdefault(name, {})[episode] = wealth
+    # An agent seen only once lived too briefly to show as a line.
+    lines = {name: points for name, points in lines.items() if len(points) > 1 and name in roles}
+    for event in events:
+        if event.kind in ("born", "bankrupt") and event.agent.name in lines:
+            lines[event.agent.name].setdefault(event.episode, event.agent.wealth)
+    return [
+        {"name": name, "role": roles[name], "x": sorted(points), "y": [rounded(points[x]) for x in sorted(points)]}
+        for name, points in lines.items()
+    ]
+
+
+def turnover(events: Sequence[Event], first: int, last: int) -> Json:
+    width = 1 + (last - first) // TURNOVER_BARS
+    counts = Counter((event.kind, (event.episode - first) // width) for event in events)
+    bars = range(1 + (last - first) // width)
+    by_kind = {kind: [counts[kind, bar] for bar in bars] for kind in ("born", "bankrupt")}
+    return {"x": [first + bar * width + (width - 1) / 2 for bar in bars], "width": width, **by_kind}
+
+
+def handovers(scores: Sequence[EpisodeScore], roles: Mapping[str, int]) -> list[Json]:
+    """How often each role followed each other one, at the start of the run and at its end."""
+    if len(scores) < 2:
+        return []
+    size = min(HANDOVER_EPISODES, math.ceil(len(scores) / 5))
+
+    def period(episodes: Sequence[EpisodeScore]) -> Json:
+        paths = (map(roles.__getitem__, episode.roles) for episode in episodes)
+        counts = Counter(pair for path in paths for pair in itertools.pairwise([START, *path, END]))
+        span = {"first": episodes[0].number, "last": episodes[-1].number, "episodes": size}
+        return span | {"counts": [[*pair, count] for pair, count in counts.items()]}
+
+    return [period(scores[:size]), period(scores[-size:])]
