@@ -34,7 +34,7 @@ def readings(reply: str) -> list[Answer]:
     """
     text = reply[-_TAIL_CHARACTERS:].replace("*", "")
     stated = ["", *(line.lastgroup or "" for line in _SCALE_LINE.finditer(text))][-1]
-    final = _final_answer(_SCALE_LINE.sub("", text))
+    final = final_answer(_SCALE_LINE.sub("", text))
     tidied = final.replace("`", "").replace("\u2212", "-").removesuffix(".")
     wordings = dict.fromkeys([final, tidied])  # A span copied from the document may need its oddities.
     return [answer for wording in wordings for spans in _cuts(wording) for answer in _with_scale(spans, stated)]
@@ -46,7 +46,7 @@ def hedges(given: Answer, expected: Answer) -> bool:
     return any(_FIGURE.match(span) and len(_figures(span)) > allowed for span in given.spans)
 
 
-def _final_answer(text: str) -> str:
+def final_answer(text: str) -> str:
     """What follows the last `Answer:`, else the last box, else the last line."""
     *before, tail = _MARKER.split(text)
     if boxed := last_boxed(tail):

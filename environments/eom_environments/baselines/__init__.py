@@ -1,0 +1,62 @@
+"""What an economy is compared with, on the same model and budget."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from langgraph.graph import END, START, StateGraph
+
+from eom_environments.baselines.agent import Turn
+from eom_environments.baselines.methods import Methods
+from eom_environments.baselines.task import Desk, State, Task
+from langgraph_eom import Budget, Environment, Evaluation, Resources, evaluate
+
+__all__ = ["Desk", "Task", "with_baselines"]
+
+Method = Callable[[State, Sequence[Turn]], Turn | State]
+Examples = Sequence[Any]
+
+
+def with_baselines(environment: Environment, resources: Resources, task: Task) -> Environment:
+    """The environment, offering `react`, `debate`, `best-of-n` and `gepa`."""
+
+    def score(graph: StateGraph[Any, Any, Any, Any], test: Examples, concurrency: int) -> Evaluation:
+        return evaluate(graph.compile(store=environment.store), test, environment.reward, concurrency=concurrency)
+
+    def untrained(method: Method, train: Examples, test: Examples, budget: Budget, concurrency: int) -> Evaluation:
+        return score(_taking_turns(method), test, concurrency)
+
+    def gepa(train: Examples, test: Examples, budget: Budget, concurrency: int) -> Evaluation:
+        from eom_environments.baselines.gepa import train_gepa
+
+        policy = train_gepa(
+            environment.roles,
+            environment.build,
+            train,
+            environment.reward,
+            budget=budget,
+            mutator=resources.mutator,
+            seed=resources.seed,
+            concurrency=concurrency,
+            store=environment.store,
+        )
+        return score(environment.build(policy), test, concurrency)
+
+    methods = Methods(resources.model, task)
+    named = {"react": methods.react, "debate": methods.debate, "best-of-n": methods.best_of_n}
+    offered = {name: partial(untrained, method) for name, method in named.items()}
+    return replace(environment, baselines={**offered, "gepa": gepa})
+
+
+def _taking_turns(method: Method) -> StateGraph[Any, Any, Any, Any]:
+    """One step for each turn, so that a retry repeats only the turn that failed."""
+
+    def take_turn(state: Any) -> State:
+        inputs, turns = state.get("inputs", state), state.get("turns", [])
+        result = method(inputs, turns)
+        return {"inputs": inputs, "turns": [*turns, result]} if isinstance(result, Turn) else result
+
+    schema: Any = dict
+    graph: StateGraph[Any, Any, Any, Any] = StateGraph(schema).add_node("turn", take_turn).add_edge(START, "turn")
+    return graph.add_conditional_edges("turn", lambda state: "turn" if "turns" in state else END)

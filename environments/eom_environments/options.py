@@ -1,0 +1,29 @@
+"""The `--set` option that the paper's environments share: what wakes an agent."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from langchain_core.embeddings import Embeddings
+from pydantic import BaseModel
+
+from langgraph_eom import EconomyRouter, Resources
+
+
+class Options(BaseModel):
+    """`conditions` are predicates on the state, text matched by embeddings, or text that the model judges."""
+
+    conditions: Literal["state", "learned", "text"] = "state"
+
+    def when(self, text: str, predicate: Callable[[Any], object]) -> str | Callable[[Any], object]:
+        return predicate if self.conditions == "state" else text
+
+    def router(self, source: Any, resources: Resources, *, max_steps: int, fallback: str) -> EconomyRouter:
+        model, embeddings = resources.model if self.conditions == "text" else None, self.embeddings(resources)
+        return EconomyRouter(source, model=model, embeddings=embeddings, max_steps=max_steps, fallback=fallback)
+
+    def embeddings(self, resources: Resources) -> Embeddings | None:
+        if self.conditions != "learned":
+            return None
+        if resources.embeddings is None:
+            raise ValueError("conditions=learned needs an embedding model.")
+        return resources.embeddings
