@@ -76,6 +76,7 @@ class Environment:
         build: From roles, an `Economy` or a `Policy` to an uncompiled graph.
         load: Reads the data. Serving never calls it.
         embeddings: Set if the conditions are learned.
+        mutator: The task's own mutator, used unless the user names one.
         store: Compiled into the graph, if its tools need one.
         max_concurrency: Set if episodes share state and must take turns.
         stateful: Set if training episodes spend and change state that is kept in this process and in `workdir`.
@@ -89,6 +90,7 @@ class Environment:
     reward: RewardFunction
     budget: Budget
     embeddings: Embeddings | None = None
+    mutator: Mutator | None = None
     store: BaseStore | None = None
     shuffle: bool = True
     max_concurrency: int | None = None
