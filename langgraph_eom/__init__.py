@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from langgraph_eom.economy import Economy
     from langgraph_eom.environment import Environment, Resources
     from langgraph_eom.estimates import Estimate
-    from langgraph_eom.following import follow_policy
     from langgraph_eom.explaining import explain
+    from langgraph_eom.following import follow_policy
     from langgraph_eom.graph.factory import create_economy
     from langgraph_eom.graph.judges import UnreadableReply
     from langgraph_eom.graph.router import EconomyRouter
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from langgraph_eom.storage.database import StoreError
     from langgraph_eom.storage.store import RunStore
     from langgraph_eom.training.budget import Budget
+    from langgraph_eom.training.cluster import Cluster
     from langgraph_eom.training.evaluation import Evaluation, aevaluate, evaluate
     from langgraph_eom.training.failures import TrainingError
     from langgraph_eom.training.result import TrainingResult
@@ -36,6 +37,7 @@ _HOMES = {
     "Agent": "market.agents",
     "Budget": "training.budget",
     "Case": "market.agents",
+    "Cluster": "training.cluster",
     "Economy": "economy",
     "EconomyRouter": "graph.router",
     "Environment": "environment",
@@ -73,6 +75,7 @@ __all__ = [
     "Agent",
     "Budget",
     "Case",
+    "Cluster",
     "Economy",
     "EconomyRouter",
     "Environment",
