@@ -1,5 +1,6 @@
 """The complete agent, with every tool, from which the untrained baselines are made."""
 
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,8 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, hook_config
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.store.memory import InMemoryStore
 
 from eom_environments.baselines.task import Desk, State, Task
 
@@ -24,9 +27,10 @@ class Turn:
 def converse(model: BaseChatModel, task: Task, state: State, calls: int, note: str = "") -> Turn:
     desk = task.desk(state)
     pace = _Pace(desk, calls, must_answer=task.merit is None)
-    # No checkpoints: a retry starts again from `state`, and must not remember results that are not in it.
-    agent = create_agent(model, desk.tools, system_prompt=task.instructions, middleware=[pace], checkpointer=False)
-    messages = agent.invoke({"messages": [HumanMessage(f"{desk.brief}\n\n{note}".strip())]})["messages"]
+    agent = create_agent(model, desk.tools, system_prompt=task.instructions, middleware=[pace], store=InMemoryStore())
+    # A thread of its own: a retry starts again from `state`, and must not remember results that are not in it.
+    config: RunnableConfig = {"configurable": {"thread_id": uuid.uuid4().hex}}
+    messages = agent.invoke({"messages": [HumanMessage(f"{desk.brief}\n\n{note}".strip())]}, config)["messages"]
     return Turn(str(messages[-1].text), max(1, _calls(messages)), state | desk.changes())
 
 
