@@ -107,7 +107,7 @@ def _experiment(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--seeds", type=_count, default=1, metavar="N", help="run N seeds, and give their mean, interval and best")
     add("--limit", type=_whole, metavar="N", help="score only N test rows (0: all)")
-    add("--concurrency", type=_count, metavar="N", help="episodes at once (default: 8)")
+    add("--concurrency", type=_count, metavar="N", help="episodes at once (default: 8, or 1 on the embedded models)")
     add("--rules", choices=("default", "paper"), help="the economy's rules")
     add("--rule", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="change one rule")
     budget = parser.add_argument_group("training budget", "The first limit reached ends it. Default: the target's.")
@@ -129,7 +129,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     _experiment(parser)
     add = parser.add_argument
     add("--validation", type=_share, metavar="SHARE", help="training rows set aside to check the trained policy")
-    add("--run-dir", type=_path, metavar="DIR", help="where the run is kept and resumed (default: under runs/)")
+    add("--run-dir", metavar="DIR", help="the folder or database URL that keeps the run (default: under runs/)")
     add("--output", type=_path, metavar="FILE", help="where to save the policy (default: in the run's folder)")
     add("--dry-run", action="store_true", help="check everything and estimate the cost, with no model call")
 
@@ -149,7 +149,12 @@ def _score(parser: argparse.ArgumentParser) -> None:
 
 def _report(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="a run's folder or database URL")
-    parser.add_argument("--output", type=_path, metavar="FILE", help="the HTML page to write")
+    parser.add_argument(
+        "--output", type=_path, default=Path("report.html"), metavar="FILE", help="default: report.html"
+    )
+    parser.add_argument(
+        "--episode", action="append", default=[], metavar="N|ID", help="include it even in a long run; may be repeated"
+    )
 
 
 def _export(parser: argparse.ArgumentParser) -> None:

@@ -20,10 +20,8 @@ from langgraph_eom.training.failures import TrainingError
 
 TIMEOUT_SECONDS = 300
 LOCAL, ABSORB = "local", "absorb"
-# Training retries failed calls itself, and two layers of retries would multiply.
-_CLIENT: dict[str, Any] = {"max_retries": 0, "timeout": TIMEOUT_SECONDS}
 # Some clients notice a missing key only at their first call.
-_KEYS = {
+KEYS = {
     "anthropic": "ANTHROPIC_API_KEY",
     "deepseek": "DEEPSEEK_API_KEY",
     "fireworks": "FIREWORKS_API_KEY",
@@ -34,7 +32,7 @@ _KEYS = {
     "together": "TOGETHER_API_KEY",
     "xai": "XAI_API_KEY",
 }
-_PROVIDERS = {LOCAL, *_KEYS, "azure_openai", "bedrock", "cohere", "google_genai", "google_vertexai", "ollama"}
+_PROVIDERS = {LOCAL, *KEYS, "azure_openai", "bedrock", "cohere", "google_genai", "google_vertexai", "ollama"}
 
 
 class MissingModel(BaseChatModel):
@@ -63,6 +61,8 @@ class Models:
     judge: str | None = None
     mutator: str | None = None
     requests_per_second: float | None = None
+    # Training retries failed calls itself, and two layers of retries would multiply.
+    max_retries: int = 0
 
     def __post_init__(self) -> None:
         if self.base_url is None:
@@ -87,6 +87,12 @@ class Models:
     @property
     def is_local(self) -> bool:
         return _split(self.model or LOCAL)[0] == LOCAL
+
+    @property
+    def providers(self) -> set[str]:
+        """Whose models these are. A server at `base_url` counts as openai."""
+        specs = filter(None, (self.model or LOCAL, self.embeddings, self.judge))
+        return {_split(spec)[0] or ("openai" if self.base_url else spec.partition(":")[0]) for spec in specs}
 
     @cached_property
     def chat(self) -> BaseChatModel:
@@ -117,9 +123,13 @@ class Models:
         if self.base_url and provider in (None, "openai"):
             from langgraph_eom.cli.compatible import embeddings_at
 
-            return embeddings_at(self.base_url, name, **_CLIENT)
+            return embeddings_at(self.base_url, name, **self._client)
         _check(provider, self.embeddings)
-        return init_embeddings(self.embeddings, **(_CLIENT if provider in ("openai", "azure_openai") else {}))
+        return init_embeddings(self.embeddings, **(self._client if provider in ("openai", "azure_openai") else {}))
+
+    @property
+    def _client(self) -> dict[str, Any]:
+        return {"max_retries": self.max_retries, "timeout": TIMEOUT_SECONDS}
 
     @cached_property
     def _limiter(self) -> InMemoryRateLimiter | None:
@@ -130,7 +140,7 @@ class Models:
         provider, name = _split(spec)
         if provider == LOCAL:
             return _local_chat(name)
-        options = _CLIENT | {"rate_limiter": self._limiter}
+        options = self._client | {"rate_limiter": self._limiter}
         if self.base_url and provider in (None, "openai"):
             from langgraph_eom.cli.compatible import chat_at
 
@@ -158,8 +168,8 @@ def _check(provider: str | None, spec: str) -> None:
     if provider is None and not find_spec(f"langchain_{prefix}".replace(".", "_")):
         if hint := suggestion(prefix, _PROVIDERS - {prefix}):
             raise ValueError(f"There is no provider {prefix!r} installed.{hint}")
-    elif provider in _KEYS and not os.environ.get(_KEYS[provider]):
-        raise ValueError(f"{spec} needs a key: set {_KEYS[provider]}.")
+    elif provider in KEYS and not os.environ.get(KEYS[provider]):
+        raise ValueError(f"{spec} needs a key: set {KEYS[provider]}.")
 
 
 def _local_chat(name: str) -> BaseChatModel:

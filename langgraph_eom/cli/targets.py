@@ -18,8 +18,8 @@ POLICY_FILE = "policy.json"
 @dataclass(frozen=True)
 class Target:
     """Attributes:
-    files: The user's files that define it: the config and its data, or the module.
-    models: A config's model settings, which the command line overrides.
+    files: The user's files that define it: the config, its data and its modules; or the module.
+    models: A config's model settings, which the command line overrides. `rules` likewise.
     """
 
     kind: Literal["environment", "config", "module"]
@@ -27,12 +27,13 @@ class Target:
     create: Callable[[Resources], Environment]
     files: tuple[Path, ...] = ()
     models: Mapping[str, Any] = field(default_factory=dict)
+    rules: Mapping[str, Any] = field(default_factory=dict)
 
-    def environment(self, args: argparse.Namespace, *, seed: int = 0, workdir: Path | None = None) -> Environment:
+    def resources(self, args: argparse.Namespace, *, seed: int = 0, workdir: Path | None = None) -> Resources:
         if args.data and not args.data.exists():
             raise FileNotFoundError(f"{args.data}: there is no such file or folder.")
         models = Models.from_args(args, self.models)
-        resources = Resources(
+        return Resources(
             model=models.chat,
             embeddings=models.embedding_model(),
             judge=models.judge_model(),
@@ -42,30 +43,42 @@ class Target:
             workdir=workdir,
             options=dict(args.set),
         )
-        return self.create(resources)
+
+    def environment(self, args: argparse.Namespace, *, seed: int = 0, workdir: Path | None = None) -> Environment:
+        return self.create(self.resources(args, seed=seed, workdir=workdir))
 
 
-def find_target(spec: str) -> Target:
-    path = Path(spec).expanduser()
+def find_target(spec: str, folder: Path | None = None) -> Target:
+    """`folder` is where a relative config or module is looked for, by default the current one."""
+    folder = folder or Path()
+    path = folder / Path(spec).expanduser()
     if path.suffix.lower() == ".toml":
-        from eom_environments.custom import configured
-        from eom_environments.custom.config import read_config
-
-        config = read_config(path)
-        models = config.model.options()
-        return Target("config", path.stem, partial(configured.create, config), (path, *config.files), models)
+        return _config_target(path)
     if ":" in spec:
-        from eom_environments.custom import coded
-        from eom_environments.custom.imports import import_function
-
-        module, build = import_function(spec, Path.cwd())
-        files = (Path(module.__file__),) if module.__file__ else ()
-        return Target("module", module.__name__, partial(coded.create, module, build), files)
+        return _module_target(spec, folder)
     if path.suffix == ".py":
         raise ValueError(f"Name the function that builds the graph, as in {path.stem}:build.")
     if path.suffix:
         raise ValueError(f"{spec}: a config is a .toml file. `eom init` writes one, and --data names a task file.")
     return Target("environment", spec, find_environment(spec))
+
+
+def _config_target(path: Path) -> Target:
+    from eom_environments.custom import configured
+    from eom_environments.custom.config import read_config
+
+    config = read_config(path)
+    create, files = partial(configured.create, config, path.parent), (path, *configured.files(config, path.parent))
+    return Target("config", path.stem, create, files, config.model.options(), config.rules)
+
+
+def _module_target(spec: str, folder: Path) -> Target:
+    from eom_environments.custom import coded
+    from eom_environments.custom.imports import import_named
+
+    module, build = import_named(spec, folder)
+    files = (Path(module.__file__),) if module.__file__ else ()
+    return Target("module", module.__name__, partial(coded.create, module, build), files, rules=coded.rules(module))
 
 
 def policy_file(path: Path) -> Path:

@@ -1,0 +1,107 @@
+"""A task described by a config file: roles on one model, a task file and a reward."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from eom_environments.custom import rewards
+from eom_environments.custom.config import Config, RoleSection
+from eom_environments.custom.imports import check_call, import_named
+from eom_environments.custom.tasks import split, task_file
+from eom_environments.splits import Example, Splits, held_out_beside
+from langgraph_eom import Budget, Environment, Resources, Role, Row, create_economy, read_rows
+from langgraph_eom.spreadsheet import column_key
+
+DEFAULT_ACTIONS = 600
+
+
+def create(config: Config, folder: Path, resources: Resources) -> Environment:
+    """`folder` is where the modules that the config names are looked for."""
+    if resources.options:
+        raise ValueError("--set is for named environments and modules. A config's settings go in its file.")
+    if column_key(config.answer_column or "") in map(column_key, config.data.input):
+        raise ValueError(f"{config.answer_column!r} is both an input and the answer, so agents would see the answer.")
+    roles = [_role(section, folder, alone=len(config.roles) == 1) for section in config.roles]
+    rows = cache(lambda: _rows(config, resources.data))
+
+    def build(source: Any) -> Any:
+        return create_economy(
+            source,
+            model=resources.model,
+            embeddings=resources.embeddings,
+            max_steps=config.max_steps,
+            fallback=next(role.name for role in roles if role.final),
+        )
+
+    @cache
+    def decimal_mark() -> str:
+        train, test = rows()
+        return rewards.decimal_mark_of(train + test, config.answer_column or "")
+
+    def load() -> Splits:
+        if config.reward.kind == "numeric":
+            decimal_mark()
+        train, test = ([_example(row, config) for row in part] for part in rows())
+        splits = split(train, test, config.data.test_share, resources.seed)
+        return Splits(list(map(_as_chat, splits.train)), list(map(_as_chat, splits.test)), splits.shared)
+
+    return Environment(
+        roles=roles,
+        build=build,
+        load=load,
+        reward=_reward(config, folder, resources, decimal_mark),
+        budget=Budget(**config.budget.model_dump(exclude_none=True) or {"actions": DEFAULT_ACTIONS}),
+        embeddings=resources.embeddings,
+    )
+
+
+def files(config: Config, folder: Path) -> list[Path]:
+    """The data and the modules that the config names."""
+    modules = [import_named(spec, folder)[0].__file__ for spec in config.code]
+    return [Path(file) for file in (config.data.file, config.data.test_file, *modules) if file]
+
+
+def _role(section: RoleSection, folder: Path, *, alone: bool) -> Role:
+    tools = [import_named(spec, folder)[1] for spec in section.tools]
+    return Role(**section.model_dump() | {"tools": tools, "final": section.final or alone})
+
+
+def _rows(config: Config, data: Path | None) -> tuple[list[Row], list[Row]]:
+    if not (given := data or config.data.file):
+        raise ValueError('There is no task file. Give --data, or put file = "tasks.csv" under [data].')
+    path = task_file(given)
+    test = config.data.test_file or held_out_beside(path)
+    columns = [*config.data.input, *filter(None, [config.answer_column])]
+    return read_rows(path, columns), read_rows(test, columns) if test else []
+
+
+def _example(row: Row, config: Config) -> Example:
+    inputs, answer = config.data.input, config.answer_column
+    text = str(row[inputs[0]]) if len(inputs) == 1 else "\n".join(f"{column}: {row[column]}" for column in inputs)
+    outputs = {column: value for column, value in row.items() if column not in inputs}
+    if answer and isinstance(row[answer], list | dict) and config.reward.kind in ("exact", "contains"):
+        raise ValueError(f"{row.where}: {answer!r} must be one answer, not several.")
+    outputs = outputs | {"answer": row[answer]} if answer else outputs
+    return {"inputs": {"text": text}, "outputs": outputs}
+
+
+def _as_chat(example: Example) -> Example:
+    return example | {"inputs": {"messages": [{"role": "user", "content": example["inputs"]["text"]}]}}
+
+
+def _reward(config: Config, folder: Path, resources: Resources, decimal_mark: Callable[[], str]) -> rewards.Scorer:
+    match config.reward.kind:
+        case "exact":
+            return rewards.exact
+        case "contains":
+            return rewards.contains
+        case "numeric":
+            tolerance = config.reward.tolerance or 0.0
+            return lambda example, output: rewards.numeric(example, output, decimal_mark(), tolerance)
+        case "rubric":
+            return rewards.rubric(resources.judge or resources.model, config.reward.rubric)
+        case spec:
+            own: rewards.Scorer = import_named(spec, folder)[1]
+            check_call(own, spec, "example", "output")
+            return own

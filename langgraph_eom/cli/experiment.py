@@ -1,0 +1,130 @@
+"""A target under one seed, with everything that the command line chose for it."""
+
+import argparse
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from eom_environments.custom.config import first_fault
+from eom_environments.splits import hold_out
+from langgraph_eom import Budget, Economy, Environment, Evaluation, Policy, Resources, Rules, evaluate
+from langgraph_eom.cli.arguments import BUDGET_LIMITS
+from langgraph_eom.cli.models import Models
+from langgraph_eom.cli.output import note
+from langgraph_eom.cli.targets import Target, compiled
+from langgraph_eom.environment import Dataset
+from langgraph_eom.mutators import Mutator
+from langgraph_eom.training.evaluation import DEFAULT_CONCURRENCY
+from langgraph_eom.training.jobs import Example
+
+
+@dataclass(frozen=True)
+class Experiment:
+    target: Target
+    args: argparse.Namespace
+    seed: int
+    workdir: Path | None
+
+    @cached_property
+    def models(self) -> Models:
+        return Models.from_args(self.args, self.target.models)
+
+    @cached_property
+    def resources(self) -> Resources:
+        return self.target.resources(self.args, seed=self.seed, workdir=self.workdir)
+
+    @cached_property
+    def environment(self) -> Environment:
+        return self.target.create(self.resources)
+
+    @cached_property
+    def data(self) -> Dataset:
+        data = self.environment.load()
+        if shared := getattr(data, "shared", 0):
+            note(f"Rows shared between training and test, and so left out of training: {shared:,}.")
+        return data
+
+    @property
+    def test(self) -> Sequence[Example]:
+        return self.data.test[: self.args.limit or None]
+
+    @cached_property
+    def train_and_validation(self) -> tuple[Sequence[Example], Sequence[Example]]:
+        train, share = self.data.train, getattr(self.args, "validation", None)
+        if not share:
+            return train, getattr(self.data, "val", []) if share is None else []
+        if self.environment.stateful:
+            raise ValueError(f"{self.target.name} takes no --validation: its training episodes share one search.")
+        _, held = hold_out(map(dict, train), share)
+        kept = set(map(repr, held))
+        if not (rest := [example for example in train if repr(dict(example)) not in kept]):
+            raise ValueError(f"--validation {share} leaves no rows to train on.")
+        return rest, held
+
+    @property
+    def budget(self) -> Budget:
+        own = self.environment.budget
+        if not (limits := {name: limit for name in BUDGET_LIMITS if (limit := getattr(self.args, name))}):
+            return own
+        if self.environment.stateful and own.episodes:
+            limits["episodes"] = min(own.episodes, limits.get("episodes", own.episodes))
+        return Budget(**limits)
+
+    @property
+    def concurrency(self) -> int:
+        # Calls to the embedded models take turns anyway. A module may bring models of its own.
+        embedded = self.models.providers == {"local"} and self.target.kind != "module"
+        chosen: int | None = self.args.concurrency
+        return chosen or (1 if embedded else DEFAULT_CONCURRENCY)
+
+    @property
+    def training_concurrency(self) -> int:
+        return min(self.concurrency, self.environment.max_concurrency or self.concurrency)
+
+    @property
+    def mutator(self) -> Mutator | None:
+        return self.resources.mutator if self.models.mutator else self.environment.mutator or self.resources.mutator
+
+    @property
+    def rules(self) -> Rules:
+        changes = {} if self.args.rules else dict(self.target.rules)
+        changes |= {name: _rule_value(text) for name, text in self.args.rule}
+        try:
+            return Rules.paper(**changes) if self.args.rules == "paper" else Rules(**changes)
+        except ValidationError as error:
+            raise ValueError(f"Rules: {first_fault(error)}") from None
+
+    def economy(self) -> Economy:
+        rules, environment = self.rules, self.environment
+        return Economy(
+            environment.roles, mutator=self.mutator, embeddings=environment.embeddings, rules=rules, seed=self.seed
+        )
+
+    def score(self, policy: Policy) -> Evaluation:
+        """The one way in which `train` and `eval` both reach their figure."""
+        graph = compiled(self.environment, replace(policy.bind(self.environment.roles), seed=self.seed))
+        return reported(evaluate(graph, self.test, self.environment.reward, concurrency=self.concurrency))
+
+    def figures(self) -> Mapping[str, Any]:
+        return dict(self.environment.figures())
+
+
+def reported(evaluation: Evaluation) -> Evaluation:
+    """Say which rows went wrong, since a mean would hide them."""
+    for cause, count in Counter(trouble.cause for trouble in evaluation.troubles).items():
+        first = next(trouble for trouble in evaluation.troubles if trouble.cause == cause)
+        fate = "scored as failures" if cause == "worker error" else "left out of the score"
+        note(f"Test rows {fate} ({cause}): {count:,}. The first: {first.message}")
+    return evaluation
+
+
+def _rule_value(text: str) -> Any:
+    """`0.01,0.1` is a pair and `none` is no limit. The rules themselves read numbers and booleans from text."""
+    if "," in text:
+        return text.strip("[]()").split(",")
+    return None if text.lower() in ("none", "null") else text

@@ -1,0 +1,15 @@
+"""Several seeds' scores as one headline: their mean, never their best."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from langgraph_eom import Estimate
+
+
+def over_seeds(scores: Sequence[float]) -> dict[str, Any]:
+    return asdict(Estimate.of(scores)) | {"best": max(scores)}
+
+
+def in_words(scores: Sequence[float]) -> str:
+    return f"{Estimate.of(scores)}, the mean of {len(scores)} seeds with its 95% interval; best {max(scores):.3g}"

@@ -1,0 +1,93 @@
+"""One call of `Economy.train`, put together and checked before anything is spent."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from langgraph_eom import Economy, Retries, TrainingResult
+from langgraph_eom.cli.experiment import Experiment
+from langgraph_eom.cli.models import MissingModel
+from langgraph_eom.cli.runs import RunPlace, input_files
+from langgraph_eom.cli.targets import compiled
+from langgraph_eom.graph.router import EconomyRouter
+from langgraph_eom.storage import settings
+from langgraph_eom.storage.database import Database
+from langgraph_eom.storage.store import RunStore, find_run
+from langgraph_eom.training.arena import Arena
+from langgraph_eom.training.run import Run, TrainOptions
+from langgraph_eom.training.slots import Slots
+from langgraph_eom.training.workshop import Workshop
+
+
+@dataclass(frozen=True)
+class TrainingPlan:
+    experiment: Experiment
+    place: RunPlace
+
+    @cached_property
+    def economy(self) -> Economy:
+        return self.experiment.economy()
+
+    @cached_property
+    def arena(self) -> Arena:
+        return Arena.of(compiled(self.experiment.environment, self.economy), self.economy)
+
+    @property
+    def router(self) -> EconomyRouter:
+        assert self.arena.router is not None
+        return self.arena.router
+
+    @property
+    def uses_chat_model(self) -> bool:
+        return bool(self.router.wrapped or self.router.setup.judge)
+
+    @property
+    def run_label(self) -> str:
+        """The run's place, without any password."""
+        location = self.place.location
+        return Database.at(location).label if isinstance(location, str) else str(location)
+
+    def check(self) -> bool:
+        """Raise if training could not start. Returns whether there is a run to resume."""
+        experiment, model = self.experiment, self.experiment.resources.model
+        self.place.check_writable(input_files(experiment.target, experiment.args))
+        if isinstance(model, MissingModel) and self.uses_chat_model and experiment.target.kind != "module":
+            raise ImportError(model.reason)
+        run, database = self._run(), Database.at(self.place.location)
+        compiled(experiment.environment, self.economy.policy())
+        if not find_run(database):
+            database.close()
+            return False
+        with RunStore(database) as store:
+            settings.check_founding(store.label, store.founding_policy, self.economy.policy())
+            if budget := store.budget():
+                settings.check_same(store.label, store.settings(), settings.of_training(run))
+                if not run.budget.covers(budget):
+                    settings.check_same(store.label, {"budget": budget.limits}, {"budget": run.budget.limits})
+        return True
+
+    def train(self) -> TrainingResult:
+        experiment = self.experiment
+        train, validation = experiment.train_and_validation
+        return self.economy.train(
+            self.arena.app,
+            train,
+            experiment.environment.reward,
+            valset=validation or None,
+            budget=experiment.budget,
+            concurrency=experiment.training_concurrency,
+            run_dir=self.place.location,
+            **self._options,
+        )
+
+    @property
+    def _options(self) -> TrainOptions:
+        experiment = self.experiment
+        chosen = {"--model": experiment.models.model, "--judge": experiment.models.judge}
+        return {"shuffle": experiment.environment.shuffle, "settings": chosen | {"--set": dict(experiment.args.set)}}
+
+    def _run(self) -> Run:
+        experiment, mutator = self.experiment, self.economy.mutator
+        train, validation = experiment.train_and_validation
+        slots = Slots(experiment.training_concurrency, Retries())
+        workshop = Workshop(self.arena, experiment.environment.reward, slots, mutator)
+        return Run.prepare(workshop, mutator, train, validation or None, experiment.budget, self._options)
