@@ -10,7 +10,7 @@ from langchain_core.runnables import Runnable
 from langgraph.graph import END
 from langgraph.types import StateSnapshot
 
-from langgraph_eom.graph import channels, wiring
+from langgraph_eom.graph import channels, tracing, wiring
 from langgraph_eom.graph.auditor import Auditor
 from langgraph_eom.graph.channels import LEDGER
 from langgraph_eom.graph.clerk import Clerk, Values, destination
@@ -192,3 +192,4 @@ class EconomyRouter:
             wiring.let_read(graph, node, {**graph.channels, **clerk.keys})
         for role in self.wrapped:
             wiring.wrap_node(graph, role, partial(clerk.acting, role))
+        tracing.hide_channels(graph, own, self.wrapped)

@@ -70,7 +70,7 @@ def label_trace(config: RunnableConfig, metadata: dict[str, str]) -> str | None:
 
 def hide_channels(graph: StateGraph[Any, Any, Any, Any], own: Iterable[str], wrapped: Iterable[str]) -> None:
     """Keep the router's private channels, which hold a copy of the policy, out of the runs of these nodes."""
-    policies = {name: TracePolicy(_without_channels, _without_channels) for name in own}
+    policies = dict.fromkeys(own, TracePolicy(process_inputs=_without_channels, process_outputs=_without_channels))
     for name in wrapped:
         theirs = graph.nodes[name].trace_policy or TracePolicy()
         policies[name] = dataclasses.replace(theirs, process_inputs=partial(_cleaned, theirs.process_inputs))
