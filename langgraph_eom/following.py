@@ -86,29 +86,25 @@ class Follower:
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def _serve(self) -> None:
-        policy = self._fitted(self._path)
-        # On disk before it serves: no thread may pause under a policy that a crash would lose.
+        policy = self._read(self._path)
+        self._router.swap(policy)
+        self.refusal = None
+        logger.info("Serving policy %s.", policy.version)
         try:
             policy.save(self.history / f"{policy.version}.json")
         except OSError as error:
             logger.warning("Threads paused under policy %s may not survive a restart: %s", policy.version, error)
-        self._router.swap(policy)
-        self.refusal = None
-        logger.info("Serving policy %s.", policy.version)
 
     def _recall(self) -> None:
         for file in sorted(self.history.glob("*.json"), key=os.path.getmtime)[-KEPT_POLICIES:]:
             try:
-                self._fitted(file)
+                self._router.remember(self._read(file))
             except (OSError, ValueError) as error:
                 logger.warning("An earlier policy is left out. %s", error)
 
-    def _fitted(self, file: Path) -> Policy:
-        """The policy in `file`, made known to the router, which checks that it fits."""
+    def _read(self, file: Path) -> Policy:
         policy, serving = Policy.load(file), self._router.policy
         tools = {role.name: role.tools for role in serving.roles}
         if changed := [role.name for role in policy.roles if role.tools != tools.get(role.name, role.tools)]:
             raise ValueError(f"The policy does not fit this graph: role {changed[0]!r} was trained with other tools.")
-        policy = replace(policy, code=serving.code)
-        self._router.remember(policy)
-        return policy
+        return replace(policy, code=serving.code)

@@ -11,7 +11,14 @@ from uuid import UUID
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tracers import LangChainTracer
 from langsmith import Client, get_current_run_tree
-from langsmith.utils import LangSmithError, LangSmithNotFoundError, get_tracer_project
+from langsmith.utils import (
+    LangSmithAPIError,
+    LangSmithConnectionError,
+    LangSmithError,
+    LangSmithNotFoundError,
+    LangSmithRequestTimeout,
+    get_tracer_project,
+)
 
 from langgraph_eom.langsmith.connection import current_tracer
 
@@ -33,7 +40,7 @@ class _Feedback:
 
     def send(self) -> None:
         client, address = self.tracer.client, self.tracer.address
-        project = None if address else _project_id(client, self.tracer.project_name or get_tracer_project())
+        project = None if address else _project(client, self.tracer.project_name or get_tracer_project())
         in_range = abs(self.score) <= LARGEST_SCORE
         client.create_feedback(
             self.run_id,
@@ -47,6 +54,15 @@ class _Feedback:
             address=address,
             stop_after_attempt=2,
         )
+
+
+def _project(client: Client, name: str) -> UUID | None:
+    try:
+        return _project_id(client, name)
+    except (LangSmithConnectionError, LangSmithAPIError, LangSmithRequestTimeout):
+        raise
+    except LangSmithError:
+        return None  # A key may be allowed to write runs but not to see projects, and some servers need no id.
 
 
 @lru_cache(maxsize=16)
@@ -64,7 +80,8 @@ class _Outbox:
     def __init__(self) -> None:
         self._waiting: deque[_Feedback] = deque(maxlen=MOST_WAITING)
         self._changed = threading.Condition()
-        self._sending = self._failing = False
+        self._sending = False
+        self._working: bool | None = None
 
     def put(self, feedback: _Feedback) -> None:
         with self._changed:
@@ -77,6 +94,11 @@ class _Outbox:
         with self._changed:
             return self._changed.wait_for(lambda: not self._sending, seconds)
 
+    def finish(self) -> None:
+        """Only a LangSmith that has been answering is worth a moment's wait."""
+        if self._working:
+            self.wait(SECONDS_AT_EXIT)
+
     def _next(self) -> _Feedback | None:
         with self._changed:
             self._sending = bool(self._waiting)
@@ -87,15 +109,15 @@ class _Outbox:
         while feedback := self._next():
             try:
                 feedback.send()
-                self._failing = False
+                self._working = True
             except (LangSmithError, OSError, ValueError) as error:
-                if not self._failing:
+                if self._working is not False:
                     logger.warning("Rewards are not reaching LangSmith (%s); training goes on.", type(error).__name__)
-                self._failing = True
+                self._working = False
 
 
 _outbox = _Outbox()
-atexit.register(_outbox.wait, SECONDS_AT_EXIT)
+atexit.register(_outbox.finish)
 
 
 def send_reward(run_id: UUID | None, score: float | None, comment: str, config: RunnableConfig) -> None:

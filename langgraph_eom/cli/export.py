@@ -1,0 +1,61 @@
+"""`eom export`: a policy, and the graph it belongs to, as an app for the LangGraph server."""
+
+import argparse
+from dataclasses import asdict, replace
+from inspect import signature
+from pathlib import Path
+
+from eom_environments.custom.imports import import_named
+from langgraph_eom.cli.models import KEYS, LOCAL, Models
+from langgraph_eom.cli.output import note, say, say_json
+from langgraph_eom.cli.targets import Target, find_target, load_policy
+from langgraph_eom.export.luggage import pack
+from langgraph_eom.export.project import app_files, write_files
+from langgraph_eom.export.reads import recording_reads
+from langgraph_eom.export.recipe import Recipe
+from langgraph_eom.policy import Policy
+from langgraph_eom.training.arena import Arena
+
+PROVIDER_MODULES = {LOCAL: "eom_tools.local", "azure_openai": "langchain_openai", "bedrock": "langchain_aws"}
+
+
+def run(args: argparse.Namespace) -> None:
+    policy = load_policy(args.policy)
+    with recording_reads() as opened:
+        target = find_target(args.target)
+        recipe = _recipe(args, target, policy)
+        # What would fail on the server fails here.
+        if Arena.of(recipe.compile(policy, Path.cwd())).router is None:
+            raise ValueError(f"The graph of {args.target} has no `EconomyRouter`, so it cannot serve a policy.")
+    recipe, sources = pack(target, recipe, opened)
+    providers = _providers(args.target, target, Models(**recipe.models), policy)
+    modules = [*sources.imported, *(PROVIDER_MODULES.get(name, f"langchain_{name}") for name in providers)]
+    keys = [key for name, key in KEYS.items() if f"langchain_{name}" in modules]
+    files = app_files(recipe, policy, sources.files, modules, keys)
+    write_files(files, args.output)
+
+    copied, left = sorted(sources.files), sorted(sources.mentioned)
+    if left:
+        note(f"Your code names files that were not copied: {', '.join(left)}. Add any that serving reads.")
+    if args.json:
+        say_json({"output": args.output, "policy": policy.version, "copied": copied, "not_copied": left})
+        return
+    if copied:
+        say(f"Copied {', '.join(copied)}.")
+    say(f"Exported policy {policy.version} to {args.output}. Its README.md says how to serve it.")
+
+
+def _recipe(args: argparse.Namespace, target: Target, policy: Policy) -> Recipe:
+    models = asdict(Models.from_args(args, target.models))
+    # Serving neither judges nor mutates, and should not need those models' keys.
+    serving = {name: value for name, value in models.items() if value and name not in ("judge", "mutator")}
+    seed = policy.seed if args.seed is None else args.seed
+    return Recipe(args.target, serving, dict(args.set), args.data and str(args.data), seed)
+
+
+def _providers(spec: str, target: Target, models: Models, policy: Policy) -> set[str]:
+    """A module that takes no `model` makes its own. Everything else defaults to the embedded ones."""
+    if target.kind == "module" and "model" not in signature(import_named(spec, Path.cwd())[1]).parameters:
+        return replace(models, model=models.embeddings).providers if models.embeddings else set()
+    learned = target.kind == "environment" and policy.experience.embedding_model and not models.embeddings
+    return models.providers | ({LOCAL} if learned else set())

@@ -1,0 +1,1 @@
+"""Writing a frozen policy out as a LangGraph app."""

@@ -1,0 +1,73 @@
+"""How an exported app builds its graph again. The user's choices are data, and never part of generated code."""
+
+import json
+from argparse import Namespace
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from langgraph.graph import StateGraph
+from langgraph.pregel import Pregel
+
+from eom_environments.custom import coded
+from eom_environments.custom.imports import import_named
+from langgraph_eom.cli.targets import find_target
+from langgraph_eom.environment import Resources
+from langgraph_eom.policy import Policy
+from langgraph_eom.training.arena import App
+
+RECIPE_FILE, FORMAT_VERSION = "eom.json", 1
+SERVING_RETRIES = 2
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A target and its options, as on the command line. Paths are relative to the app's folder."""
+
+    target: str
+    models: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, str] = field(default_factory=dict)
+    data: str | None = None
+    seed: int = 0
+
+    def to_json(self) -> str:
+        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n"
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            content = json.loads(path.read_bytes())
+            if (version := content.pop("format_version")) == FORMAT_VERSION:
+                return cls(**content)
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise ValueError(f"{path} is damaged ({error!r}). `eom export` writes it.") from None
+        raise ValueError(f"{path} has format version {version!r}; upgrade langgraph-eom.")
+
+    def compile(self, policy: Policy, folder: Path) -> App:
+        """The graph with no checkpointer or store, since the server brings its own."""
+        data = folder / self.data if self.data else None
+        options = Namespace(**self.models, max_retries=SERVING_RETRIES, data=data, set=self.settings)
+        # Serving neither judges nor mutates, so a config's choice of those models, and their keys, is left out.
+        target = replace(find_target(self.target, folder), models={})
+        if target.kind == "module":
+            return _own_graph(self.target, folder, target.resources(options, seed=self.seed), policy)
+        environment = target.environment(options, seed=self.seed)
+        return environment.build(policy.bind(environment.roles)).compile()
+
+
+def _own_graph(spec: str, folder: Path, resources: Resources, policy: Policy) -> App:
+    """Serving needs no reward or examples of the module, and `roles` only for predicates and tools."""
+    module, build = import_named(spec, folder)
+    source = policy.bind(module.roles) if hasattr(module, "roles") else policy
+    graph = build(source, **coded.arguments(module, build, resources))
+    if isinstance(graph, Pregel):
+        return graph.copy({"checkpointer": None, "store": None})  # Its breakpoints stay.
+    if not isinstance(graph, StateGraph):
+        raise ValueError(f"{spec} must return a StateGraph, not {type(graph).__name__}.")
+    return graph.compile()
+
+
+def load_graph(policy_file: Path) -> App:
+    """The graph of the exported app in which `policy_file` lies."""
+    folder = policy_file.parent
+    return Recipe.load(folder / RECIPE_FILE).compile(Policy.load(policy_file), folder)

@@ -1,0 +1,84 @@
+"""An export under the real `langgraph dev`, which also fails any run that blocks its event loop."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import httpx
+import pytest
+from langgraph_sdk import get_sync_client
+from tenacity import Retrying, stop_after_delay, wait_fixed
+
+from tests.export import shop
+
+pytest.importorskip("langgraph_api", reason="needs langgraph-cli[inmem]")
+
+QUIET = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true", "LANGSMITH_TRACING": "false"}
+
+
+def eventually(check):
+    Retrying(stop=stop_after_delay(180), wait=wait_fixed(0.2), reraise=True)(check)
+
+
+@contextmanager
+def serving(folder, log):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-P", "-m", "langgraph_cli", "dev", "--host", "127.0.0.1", "--port", str(port)]
+    variables = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")} | QUIET
+    with log.open("a") as output:
+        options = {"cwd": folder, "env": variables, "stdout": output, "stderr": output, "start_new_session": True}
+        server = subprocess.Popen([*command, "--no-browser"], **options)
+    url = f"http://127.0.0.1:{port}"
+    try:
+        eventually(lambda: server.poll() is not None or httpx.get(f"{url}/ok").raise_for_status())
+        assert server.poll() is None, log.read_text()
+        with get_sync_client(url=url, api_key=None) as client:
+            yield client
+    finally:
+        if server.poll() is None:
+            os.killpg(server.pid, signal.SIGINT)
+        server.wait(60)
+
+
+def answer(client, thread=None, **request):
+    return client.runs.wait(thread, "agent", **request or {"input": {"messages": "Hi"}})["messages"][-1]["content"]
+
+
+def paused_thread(client):
+    thread = client.threads.create()["thread_id"]
+    assert client.runs.wait(thread, "agent", input={"messages": "pause"})["__interrupt__"][0]["value"] == "May I?"
+    return thread
+
+
+def test_an_export_streams_pauses_and_swaps_its_policy(tmp_path):
+    app, log = tmp_path / "app", tmp_path / "server.log"
+    trained = shop.write_project(tmp_path / "project")
+    export = ["export", "graph:build", "--policy", trained, "--output", app]
+    subprocess.run([sys.executable, "-m", "langgraph_eom", *export], cwd=trained.parent, check=True)
+    trained.parent.rename(tmp_path / "gone")
+
+    with serving(app, log) as client:
+        parts = list(
+            client.runs.stream(None, "agent", input={"messages": "Hi"}, stream_mode=["custom", "messages-tuple"])
+        )
+        *auctions, record = (part.data for part in parts if part.event == "custom")
+        assert [auction["winner"] for auction in auctions] == ["check#0", "writer#0"]
+        assert (record["policy"], record["end"]) == (shop.policy("first").version, "final role")
+        assert [part.data[0]["content"] for part in parts if part.event == "messages"][-1] == "first"
+
+        before_restart, after_restart = paused_thread(client), paused_thread(client)
+        (app / "policy.json").write_text('{"format": ')
+        eventually(lambda: log.read_text().index("goes on serving"))
+        assert answer(client) == "first"
+
+        shop.policy("second").save(app / "policy.json")
+        eventually(lambda: answer(client).index("second"))
+        assert answer(client, before_restart, command={"resume": "yes"}) == "first"
+
+    with serving(app, log) as client:
+        assert answer(client, after_restart, command={"resume": "yes"}) == "first"
+        assert answer(client) == "second"
