@@ -17,9 +17,9 @@ class Options(BaseModel):
     def when(self, text: str, predicate: Callable[[Any], object]) -> str | Callable[[Any], object]:
         return predicate if self.conditions == "state" else text
 
-    def router(self, source: Any, resources: Resources, *, max_steps: int, fallback: str) -> EconomyRouter:
+    def router(self, source: Any, resources: Resources, **settings: Any) -> EconomyRouter:
         model, embeddings = resources.model if self.conditions == "text" else None, self.embeddings(resources)
-        return EconomyRouter(source, model=model, embeddings=embeddings, max_steps=max_steps, fallback=fallback)
+        return EconomyRouter(source, model=model, embeddings=embeddings, **settings)
 
     def embeddings(self, resources: Resources) -> Embeddings | None:
         if self.conditions != "learned":

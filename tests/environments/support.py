@@ -1,20 +1,11 @@
-"""Public data, small files and a scripted judge for the environments' tests."""
+"""Small files and a scripted judge for the environments' tests."""
 
 import json
-import os
 import re
-from pathlib import Path
 
-import pytest
 from langchain_core.language_models import SimpleChatModel
 
 from langgraph_eom import RubricJudge
-
-
-def public_data(name):
-    if "EOM_TEST_DATA" not in os.environ:
-        pytest.skip("EOM_TEST_DATA is not set")
-    return Path(os.environ["EOM_TEST_DATA"], name)
 
 
 def write_jsonl(path, rows):

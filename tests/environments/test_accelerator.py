@@ -1,10 +1,8 @@
 import csv
 import json
-import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -23,10 +21,8 @@ OVERFLOWING = replace(GOOD, sp_kb=1)
 
 
 @pytest.fixture
-def data():
-    if "EOM_TEST_DATA" not in os.environ:
-        pytest.skip("EOM_TEST_DATA is not set")
-    return Path(os.environ["EOM_TEST_DATA"], "accelerator")
+def data(public_data):
+    return public_data / "accelerator"
 
 
 def table(path):
@@ -138,18 +134,10 @@ def test_threads_share_one_budget_and_a_record_is_paid_once():
     assert Counter(a.reason for turn in turns for a in turn.attempts) == {None: 50, "budget_spent": 70}
 
 
-def test_branches_are_rewarded_alike_from_one_budget():
-    search = Search(LAYER, evaluations=3)
-    search.submit([GOOD])
-    first, second = search.fork(), search.fork()
-    assert first.submit([BEST]).reward == second.submit([BETTER]).reward == 1
-    assert (search.record.design, second.record.design, first.remaining) == (BEST, BETTER, 0)
-
-
 def test_a_saved_search_continues(tmp_path):
     path = tmp_path / "run" / "layer.json"
     search = Search(LAYER, path=path)
-    search.fork().submit([BETTER, OVERFLOWING, GOOD])
+    search.submit([BETTER, OVERFLOWING, GOOD])
     saved = json.loads(path.read_text())
     assert (saved["version"], Design(**saved["best"]["design"])) == (1, BETTER)
     assert Search(LAYER, path=path).describe() == search.describe()

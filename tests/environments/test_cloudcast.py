@@ -1,9 +1,7 @@
 import json
-import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from itertools import permutations
-from pathlib import Path
 
 import pytest
 
@@ -27,10 +25,8 @@ RELAY = program("return {'a': [['s', 'a']] * 2, 'b': [['s', 'a', 'b']] * 2}")
 
 
 @pytest.fixture
-def data():
-    if "EOM_TEST_DATA" not in os.environ:
-        pytest.skip("EOM_TEST_DATA is not set")
-    return Path(os.environ["EOM_TEST_DATA"], "cloudcast")
+def data(public_data):
+    return public_data / "cloudcast"
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 
 from eom_environments.finance import benchmark, tatqa
 from eom_environments.finance.metric import Answer, score
-from tests.environments.support import judge_awarding, public_data, write_jsonl
+from tests.environments.support import judge_awarding, write_jsonl
 
 QUESTION = {
     "inputs": {"question": "How did sales move?", "as_of": benchmark.AS_OF},
@@ -15,8 +15,8 @@ def asked(answer, scale="", kind="span"):
 
 
 @pytest.mark.parametrize(("name", "sizes"), [("public.csv", (21, 14)), ("public_2025-05_first5.csv", (3, 2))])
-def test_both_rubric_syntaxes_load(name, sizes):
-    splits = benchmark.load(public_data("finance/finance_agent_bench") / name)
+def test_both_rubric_syntaxes_load(public_data, name, sizes):
+    splits = benchmark.load(public_data / "finance/finance_agent_bench" / name)
     assert (len(splits.train), len(splits.test)) == sizes
     for example in splits.train + splits.test:
         assert list(example["inputs"]) == ["question", "as_of"]
@@ -39,8 +39,8 @@ def test_a_pass_needs_every_criterion_and_no_contradiction(marks, value):
     assert "Nothing in the answer contradicts" in judge.model.prompts[0]
 
 
-def test_tatqa_is_split_by_document():
-    splits = tatqa.load(public_data("finance"))
+def test_tatqa_is_split_by_document(public_data):
+    splits = tatqa.load(public_data / "finance")
     train, test = ({example["inputs"]["document"] for example in part} for part in (splits.train, splits.test))
     assert (len(splits.train) + len(splits.test), len(train), len(test)) == (1_176, 137, 59)
     assert train | test == splits.documents.keys()
@@ -65,8 +65,8 @@ def test_a_document_holds_its_table_and_paragraphs_only(tmp_path):
         tatqa.load(write_jsonl(tmp_path / "t.json", [contexts]))
 
 
-def test_tatqa_answers_written_as_asked_are_exact_matches():
-    splits = tatqa.load(public_data("finance"))
+def test_tatqa_answers_written_as_asked_are_exact_matches(public_data):
+    splits = tatqa.load(public_data / "finance")
     missed = []
     for example in splits.train + splits.test:
         outputs = example["outputs"]

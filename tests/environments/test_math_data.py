@@ -7,7 +7,7 @@ import pytest
 from eom_environments.math.boxes import last_boxed
 from eom_environments.math.data import load
 from eom_environments.math.grader import grade
-from tests.environments.support import public_data, write_jsonl
+from tests.environments.support import write_jsonl
 
 ORIGINAL = [
     {"problem": "Halve 1.", "level": "Level 3", "type": "Algebra", "solution": r"$\boxed{\frac{1}{2}}$"},
@@ -63,15 +63,15 @@ def test_mistakes_are_explained(tmp_path):
         load(path, order="reversed")
 
 
-def test_gsm8k_gives_plain_numbers_with_short_solutions_first():
-    splits = load(public_data("math/gsm8k"))
+def test_gsm8k_gives_plain_numbers_with_short_solutions_first(public_data):
+    splits = load(public_data / "math/gsm8k")
     assert (len(splits.train), len(splits.test)) == (1_000, 500)
     assert all(answer.lstrip("-").isdigit() for answer in answers(splits.train + splits.test))
     levels = [example["outputs"]["level"] for example in splits.train]
     assert levels == sorted(levels)
     assert levels[0] < levels[-1]
     with pytest.raises(ValueError, match="not MATH"):
-        load(public_data("math"), dataset="math")
+        load(public_data / "math", dataset="math")
 
 
 @pytest.mark.parametrize(
@@ -109,8 +109,8 @@ def test_a_power_tower_earns_nothing_and_other_threads_carry_on():
     assert reward("2", r"\boxed{2}").value == 1
 
 
-def test_math_500_answers_match_themselves_and_not_their_neighbours():
-    lines = public_data("math/math500/answers.jsonl").read_text().splitlines()
+def test_math_500_answers_match_themselves_and_not_their_neighbours(public_data):
+    lines = (public_data / "math/math500/answers.jsonl").read_text().splitlines()
     golden = [json.loads(line)["answer"] for line in lines]
     assert len(golden) == 350
     assert [a for a in golden if not reward(a, rf"Thus $\boxed{{{a}}}$.").value] == []

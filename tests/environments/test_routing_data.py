@@ -4,15 +4,15 @@ from collections import Counter
 import pytest
 
 from eom_environments.routing.data import load
-from tests.environments.support import public_data, write_jsonl
+from tests.environments.support import write_jsonl
 
 
 def texts(examples):
     return [example["inputs"]["text"] for example in examples]
 
 
-def test_clinc150_has_ten_domains_or_without_them_150_intents(tmp_path):
-    folder = public_data("routing/clinc150")
+def test_clinc150_has_ten_domains_or_without_them_150_intents(public_data, tmp_path):
+    folder = public_data / "routing/clinc150"
     splits = load(folder)
     assert (len(splits.train) + splits.shared, len(splits.test), len(splits.labels)) == (15_000, 3_150, 10)
     assert len({example["outputs"]["label"] for example in splits.train[:100]}) == 10
@@ -20,8 +20,8 @@ def test_clinc150_has_ten_domains_or_without_them_150_intents(tmp_path):
     assert len(load(tmp_path / "renamed.json").labels) == 150
 
 
-def test_banking77_keeps_its_labels_and_trains_on_no_test_text():
-    folder = public_data("routing/banking77")
+def test_banking77_keeps_its_labels_and_trains_on_no_test_text(public_data):
+    folder = public_data / "routing/banking77"
     splits = load(folder / "train.csv")
     assert splits.labels == sorted(json.loads((folder / "categories.json").read_text()))
     assert (len(splits.train) + splits.shared, len(splits.test)) == (10_003, 2_156)

@@ -1,6 +1,5 @@
 """One layer's search: the evaluation budget, the history and the record, all of which outlive an episode."""
 
-import copy
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from eom_environments.accelerator.cost import Cost, Design, evaluate
 from eom_environments.accelerator.layers import Layer
 from eom_environments.accelerator.mapping import InvalidDesign
+from eom_environments.files import replace_text
 
 EVALUATIONS = 50
 DESIGNS_PER_TURN = 5
@@ -41,6 +41,10 @@ class Turn:
     new_records: int
 
     @property
+    def spent(self) -> int:
+        return sum(attempt.reason in CHARGED_REASONS for attempt in self.attempts)
+
+    @property
     def reward(self) -> float:
         return 1 + 0.5 * (self.new_records - 1) if self.new_records else 0.0
 
@@ -56,16 +60,17 @@ class Search:
     """The search on one layer, safe to share between threads.
 
     With `path`, the best design and the history are saved there as JSON after each turn, and a new `Search`
-    on the same path continues from them.
+    on the same path continues from them. Without one, it continues from `history`.
     """
 
-    def __init__(self, layer: Layer, *, evaluations: int = EVALUATIONS, path: Path | None = None) -> None:
+    def __init__(
+        self, layer: Layer, *, evaluations: int = EVALUATIONS, history: Sequence[Attempt] = (), path: Path | None = None
+    ) -> None:
         self.layer = layer
         self.evaluations = evaluations
         self._path = path
         self._lock = threading.RLock()
-        self._history = _load(path, layer) if path and path.exists() else []
-        self._ancestors: tuple[Search, ...] = ()
+        self._history = _load(path, layer) if path and path.exists() else list(history)
 
     @property
     def history(self) -> tuple[Attempt, ...]:
@@ -75,13 +80,11 @@ class Search:
 
     @property
     def record(self) -> Attempt | None:
-        """The first attempt to reach the lowest EDP."""
-        valid = [(attempt.cost.edp, attempt) for attempt in self.history if attempt.cost]
-        return min(valid, key=lambda pair: pair[0])[1] if valid else None
+        return record_of(self.history)
 
     @property
     def remaining(self) -> int:
-        return max(0, self.evaluations - len(self._root.history))
+        return max(0, self.evaluations - len(self.history))
 
     def submit(self, designs: Sequence[Design]) -> Turn:
         """Evaluate one turn's designs in order, with no other thread's in between."""
@@ -93,20 +96,9 @@ class Search:
                 record = self.record
                 attempts.append(self._attempt(design))
                 new_records += self.record is not record
-            self._root._save()
+            if self._path:
+                self.save(self._path)
         return Turn(tuple(attempts), new_records)
-
-    def fork(self) -> "Search":
-        """A branch for one side of a trial.
-
-        It is rewarded against the record as it stands now and sees no other branch's designs. Its evaluations
-        come out of the one budget and enter this search's history.
-        """
-        with self._lock:
-            branch = copy.copy(self)
-            branch._history = list(self._history)
-            branch._ancestors = (*self._ancestors, self)
-        return branch
 
     def describe(self, recent: int = 10) -> str:
         """What agents may know: the layer's shape, the budget, the record and the latest attempts."""
@@ -118,10 +110,6 @@ class Search:
             ]
             return "\n".join(lines + [f"Tried: {tried}" for tried in self._history[::-1][:recent][::-1]])
 
-    @property
-    def _root(self) -> "Search":
-        return self._ancestors[0] if self._ancestors else self
-
     def _attempt(self, design: Design) -> Attempt:
         if not self.remaining:
             return Attempt(design, reason="budget_spent", detail="no evaluations are left for this layer")
@@ -130,17 +118,19 @@ class Search:
         except InvalidDesign as error:
             attempt = Attempt(design, reason=error.reason, detail=str(error))
         if attempt.reason in CHARGED_REASONS:
-            for search in (*self._ancestors, self):
-                search._history.append(attempt)
+            self._history.append(attempt)
         return attempt
 
-    def _save(self) -> None:
-        if self._path:
+    def save(self, path: Path) -> None:
+        with self._lock:
             saved = _Saved(version=1, layer=self.layer, best=self.record, history=self._history)
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            partial = self._path.with_name(self._path.name + ".partial")
-            partial.write_text(saved.model_dump_json(indent=2), encoding="utf-8")
-            partial.replace(self._path)
+            replace_text(path, saved.model_dump_json(indent=2))
+
+
+def record_of(history: Sequence[Attempt]) -> Attempt | None:
+    """The first attempt to reach the lowest EDP."""
+    valid = [(attempt.cost.edp, attempt) for attempt in history if attempt.cost]
+    return min(valid, key=lambda pair: pair[0])[1] if valid else None
 
 
 def _load(path: Path, layer: Layer) -> list[Attempt]:

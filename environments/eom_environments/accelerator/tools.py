@@ -21,7 +21,7 @@ The P, Q and K loops of L1 and L0 must multiply to at most 256 * acc_kb / pe_dim
 
 
 def design_tool(search: Search) -> BaseTool:
-    """The tool `evaluate_designs`. The turn's reward is in the message's artifact, which no model reads."""
+    """The tool `evaluate_designs`. Its message's artifact, which no model reads, has `reward` and `spent`."""
 
     @tool(
         description=f"Get the energy-delay product (EDP) of accelerator designs.\n{DESIGN_RULES}",
@@ -31,6 +31,10 @@ def design_tool(search: Search) -> BaseTool:
         designs: Annotated[list[Design], Field(min_length=1, max_length=DESIGNS_PER_TURN)],
     ) -> tuple[str, dict[str, float]]:
         turn = search.submit(designs)
-        return "\n".join([*map(str, turn.attempts), search.describe(recent=0)]), {"reward": turn.reward}
+        return "\n".join([*map(str, turn.attempts), search.describe(recent=0)]), {
+            "reward": turn.reward,
+            "spent": turn.spent,
+        }
 
+    evaluate_designs.handle_validation_error = lambda error: f"Error: {error!s:.500}"
     return evaluate_designs

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.metadata import PackageNotFoundError
 from importlib.resources import files
 from math import fsum
@@ -39,7 +40,7 @@ class Evaluation:
 
 
 class Evaluator:
-    """Evaluates programs that define `search_algorithm(src, dsts, G, num_partitions)`. Keeps no state."""
+    """Evaluates programs that define `search_algorithm(src, dsts, G, num_partitions)`."""
 
     def __init__(self, network: Network, scenarios: Mapping[str, Scenario], *, seconds: float = 60) -> None:
         for scenario in scenarios.values():
@@ -50,6 +51,10 @@ class Evaluator:
             self._sandbox = Sandbox(seconds=seconds, output_bytes=2**21, packages=["networkx", "numpy"])
         except PackageNotFoundError as error:
             raise ImportError("Cloudcast needs: pip install 'langgraph-eom[environments]'") from error
+
+    @cached_property
+    def seed(self) -> Evaluation:
+        return self.evaluate(SEED_PROGRAM)
 
     def build(self, program: str) -> str | None:
         """The program's compile error, if it has one. Nothing of the program runs."""

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from eom_environments.cloudcast.evaluator import SEED_PROGRAM, Evaluation, Evaluator
+from eom_environments.files import replace_text
 
 MAX_PROGRAM_CHARACTERS = 100_000
 FALL_FACTOR = 1.2
@@ -38,11 +39,19 @@ class _Progress(BaseModel):
     best: Version
 
 
+class Snapshot(BaseModel):
+    """A workspace as plain data, which a graph can keep in its state."""
+
+    program: str
+    previous: Version
+    progress: _Progress
+
+
 class Workspace:
     """A program to read, write and evaluate, safe to share between threads. It starts as the seed.
 
     `evaluations` limits how many are made. With `path`, their count and the best program are saved there as
-    JSON, and a new `Workspace` on the same path continues from that program.
+    JSON, with the program also in a `.py` beside it. A new `Workspace` on the same path continues from them.
     """
 
     def __init__(self, evaluator: Evaluator, *, evaluations: int | None = None, path: Path | None = None) -> None:
@@ -50,15 +59,15 @@ class Workspace:
         self.evaluations = evaluations
         self._path = path
         self._lock = threading.RLock()
-        seed = self._working(SEED_PROGRAM)
+        seed = _working(SEED_PROGRAM, evaluator.seed)
         self.seed_cost = seed.evaluation.total
         self._progress = _Progress(version=1, spent=0, best=seed)
         if path and path.exists():
             self._progress = _load(path)
-            self._progress.best = self._working(self.best.program)  # the scenarios may have changed
+            # The scenarios may have changed.
+            self._progress.best = _working(self.best.program, evaluator.evaluate(self.best.program))
         self._program = self.best.program
         self._previous = self.best
-        self._save()
 
     @property
     def program(self) -> str:
@@ -93,6 +102,7 @@ class Workspace:
             if self.exhausted:
                 return Outcome(Evaluation(reason="budget_spent", detail="no evaluations are left"), 0.0)
             self._progress.spent += 1
+            self._save()  # An evaluation that is cut short has still been spent.
             program = self._program
         evaluation = self.evaluator.evaluate(program)
         with self._lock:
@@ -100,13 +110,28 @@ class Workspace:
             self._save()
         return Outcome(evaluation, REWARD_SCALE * change)
 
-    def fork(self) -> "Workspace":
-        """A branch with a program of its own, for one side of a trial or one of several episodes at once.
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            return Snapshot(program=self._program, previous=self._previous, progress=self._progress.model_copy())
+
+    @classmethod
+    def restored(cls, evaluator: Evaluator, snapshot: Snapshot | None, evaluations: int) -> "Workspace":
+        """A workspace that shares nothing, as `snapshot` left it or else new."""
+        workspace = cls(evaluator, evaluations=evaluations)
+        if snapshot:
+            workspace._progress = snapshot.progress.model_copy()
+        return workspace.fork(snapshot)
+
+    def fork(self, snapshot: Snapshot | None = None) -> "Workspace":
+        """A branch with a program of its own, the snapshot's or else the best: one side of a trial, or an episode.
 
         Its evaluations come out of the one budget, and can set `best`.
         """
         with self._lock:
-            return copy.copy(self)
+            branch = copy.copy(self)
+            branch._previous = snapshot.previous if snapshot else self.best
+            branch._program = snapshot.program if snapshot else self.best.program
+        return branch
 
     def restore_best(self) -> None:
         """Continue from the best program, which drops a harmful edit and takes up a branch's gain."""
@@ -122,18 +147,16 @@ class Workspace:
             self._progress.best = version
         return change * FALL_FACTOR if change < 0 else change
 
-    def _working(self, program: str) -> Version:
-        evaluation = self.evaluator.evaluate(program)
-        if evaluation.reason:
-            raise ValueError(f"the starting program does not work: {' '.join(evaluation.detail.split())}")
-        return Version(program, evaluation)
-
     def _save(self) -> None:
         if self._path:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            partial = self._path.with_name(self._path.name + ".partial")
-            partial.write_text(self._progress.model_dump_json(indent=2), encoding="utf-8")
-            partial.replace(self._path)
+            replace_text(self._path, self._progress.model_dump_json(indent=2))
+            replace_text(self._path.with_suffix(".py"), self.best.program)
+
+
+def _working(program: str, evaluation: Evaluation) -> Version:
+    if evaluation.reason:
+        raise ValueError(f"the starting program does not work: {' '.join(evaluation.detail.split())}")
+    return Version(program, evaluation)
 
 
 def _load(path: Path) -> _Progress:

@@ -1,6 +1,3 @@
-import os
-from pathlib import Path
-
 import pytest
 
 from eom_tools.web import Documents, Sec
@@ -8,10 +5,8 @@ from tests.servers.web import SecServer, Site
 
 
 @pytest.fixture
-def finance():
-    if "EOM_TEST_DATA" not in os.environ:
-        pytest.skip("EOM_TEST_DATA is not set")
-    return Path(os.environ["EOM_TEST_DATA"], "finance")
+def finance(public_data):
+    return public_data / "finance"
 
 
 @pytest.fixture

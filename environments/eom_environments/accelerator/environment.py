@@ -1,0 +1,75 @@
+"""`eom train accelerator`: each layer's record carries over between episodes, and new records are paid."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from langgraph.graph import StateGraph
+from pydantic import Field
+
+from eom_environments.accelerator.layers import load_layers
+from eom_environments.accelerator.records import Records, gain
+from eom_environments.accelerator.search import EVALUATIONS, record_of
+from eom_environments.accelerator.team import STEPS_PER_EVALUATION, State, Team, roles
+from eom_environments.accelerator.tools import design_tool
+from eom_environments.baselines import Desk, Task, with_baselines
+from eom_environments.options import Options
+from eom_environments.searches import search_graph
+from eom_environments.splits import Example, Splits
+from langgraph_eom import Budget, Economy, Environment, Resources, Reward
+
+EVALUATIONS_PER_EPISODE = 10
+
+
+class AcceleratorOptions(Options):
+    layers: int | None = Field(None, ge=1)
+    evaluations: int = Field(EVALUATIONS, ge=1, le=1000)
+
+
+def create(resources: Resources) -> Environment:
+    options = resources.settings(AcceleratorOptions)
+    layers = dict(list(load_layers(resources.data).items())[: options.layers])
+    records = Records(layers, options.evaluations, resources.workdir)
+    team, steps = Team(resources.model, records), STEPS_PER_EVALUATION * options.evaluations
+
+    def build(source: Any) -> StateGraph[Any, Any, Any, Any]:
+        def begin(state: State) -> dict[str, Any]:
+            shared = state.shared and isinstance(source, Economy)
+            return dict(State(layer=state.layer, evaluations=state.evaluations, shared=shared))
+
+        router = options.router(source, resources, max_steps=steps, fallback="executor", observe=team.brief)
+        return search_graph(State, begin, router, team.workers(), team.is_over)
+
+    def load() -> Splits:
+        episode = {"evaluations": min(EVALUATIONS_PER_EPISODE, options.evaluations), "shared": True}
+        train = [{"inputs": {"layer": name, **episode}} for name in layers]
+        return Splits(train, [{"inputs": {"layer": name, "evaluations": options.evaluations}} for name in layers], 0)
+
+    def merit(output: Mapping[str, Any]) -> float:
+        return gain(layers[output["layer"]], output.get("history", []))
+
+    def reward(example: Example, output: Mapping[str, Any]) -> Reward:
+        history = team.search(State(**output)).history
+        if not example["inputs"].get("shared"):
+            records.note_evaluation(output["layer"], history)
+        # A shared search was paid as it went, and its `history` in the state is empty.
+        return Reward(merit(output), f"The record is: {record_of(history) or 'no valid design yet'}")
+
+    def desk(inputs: Mapping[str, Any]) -> Desk:
+        search = team.search(State(**{**inputs, "shared": False}))
+        tools = [design_tool(search)]
+        return Desk(search.describe(), tools, lambda: {"history": list(search.history)}, lambda: not search.remaining)
+
+    environment = Environment(
+        roles=roles(options),
+        build=build,
+        load=load,
+        reward=reward,
+        budget=Budget(episodes=len(layers) * math.ceil(options.evaluations / EVALUATIONS_PER_EPISODE)),
+        embeddings=options.embeddings(resources),
+        shuffle=False,
+        stateful=True,
+        figures=records.figures,
+    )
+    instructions = "Find the accelerator design with the lowest EDP for this layer. Use all your evaluations."
+    return with_baselines(environment, resources, Task(instructions=instructions, calls=steps, desk=desk, merit=merit))

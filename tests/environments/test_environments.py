@@ -1,0 +1,303 @@
+"""The five environments and their baselines, through ChatOpenAI and a loopback server."""
+
+import json
+import math
+import re
+import shutil
+from itertools import count
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+
+from eom_environments.cloudcast.scenarios import SCENARIOS
+from eom_environments.finance import teams
+from eom_tools import web
+from langgraph_eom import Budget, Economy, Policy, Resources, Retries, TrainingError, evaluate
+from langgraph_eom.environment import find_environment
+from tests.environments.support import write_jsonl
+from tests.servers.openai import OpenAIServer
+
+NAMES = ["math", "finance", "science", "accelerator", "cloudcast"]
+OPTIONS = {"accelerator": {"layers": "2", "evaluations": "12"}, "cloudcast": {"rounds": "2"}}
+SECRET = "731906"
+RELAY = """```python
+def search_algorithm(src, dsts, G, n):
+    return {"x:a": [["x:s", "x:a"]] * n, "x:b": [["x:s", "x:a", "x:b"]] * n}
+```"""
+QUICK = Retries(first_wait=0)
+
+
+def write_data(name, folder):
+    """Small model-written tasks in each publisher's format. SECRET is in answers and rubrics only."""
+    folder.mkdir(exist_ok=True)
+    if name == "math":
+        rows = [{"question": f"Halve {2 * n} by way {i}.", "answer": f"#### {n}"} for i, n in enumerate([7] * 8)]
+        write_jsonl(folder / "train.jsonl", [{"question": "Guess.", "answer": f"#### {SECRET}"}, *rows[:6]])
+        write_jsonl(folder / "test.jsonl", rows[6:])
+    elif name == "science":
+        rubric = f"Points: 10, Item: Finds {SECRET}."
+        write_jsonl(
+            folder / "test.jsonl", [{"problem": f"Why {i}?", "answer": rubric, "subject": "physics"} for i in range(6)]
+        )
+    elif name == "finance":
+        asked = {"question": "What were sales?", "answer": 7, "scale": "", "answer_type": "arithmetic"}
+        contexts = [
+            {
+                "table": {"uid": str(i), "table": [["Sales", "7"], ["Staff", str(i)]]},
+                "paragraphs": [{"order": 1, "text": "Sales rose."}],
+                "questions": [asked | {"derivation": SECRET}],
+            }
+            for i in range(6)
+        ]
+        (folder / "tatqa_dataset_dev.json").write_text(json.dumps(contexts))
+    elif name == "cloudcast":
+        if not shutil.which("bwrap"):
+            pytest.skip("bubblewrap is not installed")
+        # Each scenario costs 20 by the seed, and 12 by relaying through `a`.
+        prices = {"sa": 1, "sb": 1, "ab": 0.2, "ba": 1, "as": 1, "bs": 1}
+        rows = "".join(f"x:{u},x:{v},{price}\n" for (u, v), price in prices.items())
+        (folder / "cost.csv").write_text("src,dest,cost\n" + rows)
+        (folder / "throughput.csv").write_text("src_region,dst_region,throughput_sent\n" + rows)
+        scenario = {"source_node": "x:s", "dest_nodes": ["x:a", "x:b"], "data_vol": 10, "num_partitions": 2}
+        for key in SCENARIOS:
+            write_jsonl(folder / "scenarios" / f"{key}.json", [scenario])
+    return None if name == "accelerator" else folder
+
+
+def text_of(request):
+    return "\n".join(str(message["content"]) for message in request["messages"])
+
+
+def calling(name, **args):
+    return {"tool_calls": [{"name": name, "args": args}]}
+
+
+def designs(text):
+    """Three designs, each with a smaller scratchpad and so a lower EDP than any before."""
+    size = dict(re.findall(r"(\w+)=(\d+)", re.search("Layer: .*", text)[0]))
+    mapping = f"L3[WIO] {' '.join(d + size[d] for d in 'NKCPQRS')} - L2[WI] - L1[O] - L0[W]"
+    left = int(re.findall(r"Evaluations left: (\d+)", text)[-1])
+    return calling("evaluate_designs", designs=[{"mapping": mapping, "sp_kb": 60 + left - i} for i in range(3)])
+
+
+def stand_in(request):
+    text, tools = text_of(request), [tool["function"]["name"] for tool in request.get("tools", ())]
+    if verdict := re.search(r"VERDICT \w+: .*", text):
+        return verdict[0].replace("<points>", re.search(r"out of (\d+)", text)[1])
+    if "<prompt>" in text or "new instruction" in text:
+        return f"<prompt>Take care, {len(text)}.</prompt>"
+    if "evaluate_designs" in tools:
+        return designs(text)
+    if "write_program" in tools:
+        written = request["messages"][-1]["content"] == "Written."
+        return calling("evaluate_program") if written else calling("write_program", source=RELAY[10:-3])
+    return RELAY if "You are the implementer" in text else "Answer: \\boxed{7}"
+
+
+@pytest.fixture
+def server():
+    with OpenAIServer(stand_in) as running:
+        yield running
+
+
+@pytest.fixture
+def create(server, tmp_path):
+    def make(name, data=None, **options):
+        model = server.chat_model()
+        resources = Resources(
+            model=model,
+            mutator=model,
+            embeddings=server.embeddings(),
+            data=data or write_data(name, tmp_path / "data"),
+            workdir=tmp_path / "run",
+            options=OPTIONS.get(name, {}) | options,
+        )
+        return find_environment(name)(resources)
+
+    return make
+
+
+def train(task, server, budget=None, concurrency=4, **options):
+    economy = Economy(task.roles, mutator=server.chat_model(), embeddings=task.embeddings)
+    app, budget = task.build(economy).compile(store=task.store), budget or task.budget
+    concurrency = task.max_concurrency or concurrency
+    options |= {"shuffle": task.shuffle, "retries": QUICK}
+    return economy.train(app, task.load().train, task.reward, budget=budget, concurrency=concurrency, **options)
+
+
+def score(task, source, **options):
+    return evaluate(task.build(source).compile(store=task.store), task.load().test, task.reward, **options)
+
+
+def assert_solved(name, result):
+    assert not result.troubles
+    if name == "accelerator":
+        assert result.mean > 0
+    else:
+        assert result.mean == pytest.approx(0.4 if name == "cloudcast" else 1)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_trains_freezes_and_evaluates_without_showing_answers(name, create, server, tmp_path):
+    task = create(name)
+    result = train(task, server, None if task.stateful else Budget(episodes=10))
+    policy = Policy.load(result.policy.save(tmp_path / "policy.json"), roles=task.roles)
+    assert_solved(name, score(task, policy))
+    assert result.usage.actions > 0
+    assert not [text for text in map(text_of, server.requests) if SECRET in text and "VERDICT" not in text]
+
+
+@pytest.mark.parametrize("baseline", ["react", "debate", "best-of-n", "gepa"])
+@pytest.mark.parametrize("name", NAMES)
+def test_each_baseline_runs_and_leaves_training_alone(name, baseline, create):
+    task = create(name, **{"cloudcast": {"rounds": "1"}, "accelerator": {"evaluations": "4"}}.get(name, {}))
+    data = task.load()
+    assert_solved(name, task.baselines[baseline](data.train, data.test, Budget(episodes=1), 2))
+    assert not [figure for figure in task.figures() if figure.startswith("training")]
+
+
+@pytest.mark.parametrize("baseline", ["react", "debate", "best-of-n"])
+@pytest.mark.parametrize("name", ["math", "science", "accelerator"])
+def test_baselines_keep_to_the_teams_calls(name, baseline, create, server):
+    server.reply = lambda request: stand_in(request) if "VERDICT" in text_of(request) else "No idea."
+    task = create(name, **{"evaluations": "2"} if name == "accelerator" else {"steps": "6"})
+    assert 1 <= task.baselines[baseline]([], task.load().test[:1], task.budget, 1).usage.acting.calls <= 6
+
+
+def test_best_of_n_takes_the_majority_and_not_the_right_answer(create, server):
+    server.reply = lambda request: r"\boxed{7}" if "attempt 1 " in text_of(request) else r"\boxed{8}"
+    task = create("math")
+    assert task.baselines["best-of-n"]([], task.load().test, task.budget, 1).mean == 0
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_learned_conditions_run(name, create):
+    task = create(name, conditions="learned", **{"rounds": "1"} if name == "cloudcast" else {})
+    result = score(task, task.roles)
+    assert not result.troubles
+    assert result.details[0].episode.steps[0].woken_by == "learned"
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_building_needs_no_data_key_or_call(name, server, tmp_path, monkeypatch):
+    monkeypatch.delenv("TAVILY_API_KEY", raising=False)
+    data = None if name == "accelerator" else tmp_path / "missing"
+    task = find_environment(name)(Resources(model=server.chat_model(), data=data, options={"conditions": "text"}))
+    assert all(isinstance(role.when, str) for role in task.roles)
+    assert {role.name for role in task.roles} < set(task.build(task.roles).compile().nodes)
+    assert not server.requests
+
+
+def test_options_are_checked(create):
+    with pytest.raises(ValueError, match=r"no option 'ordr'\. Did you mean 'order'"):
+        create("math", ordr="shuffled")
+    with pytest.raises(ValueError, match=r"--set order=hard: .*'hard-to-easy'"):
+        create("math", order="hard")
+
+
+def test_math_replies_are_short(create, server):
+    task = create("math", tokens="50")
+    steps = score(task, task.roles).details[0].episode.steps
+    assert [step.role for step in steps] == ["planner", "executor", "verifier"]
+    assert {request["max_completion_tokens"] for request in server.requests} == {50}
+
+
+def test_a_failing_judge_is_an_error(create, server):
+    server.reply = lambda request: "No verdict."
+    task = create("science")
+    with pytest.raises(TrainingError, match="reward error"):
+        score(task, task.roles)
+
+
+def test_the_web_team_has_one_tool_each_and_shares_its_pages(create, server, tmp_path, monkeypatch):
+    def web_search(search_query: str) -> str:
+        """Search."""
+        return "Nothing."
+
+    def edgar_search(search_query: str) -> str:
+        """Search."""
+        return "Nothing."
+
+    def parse_html_page(search_query: str) -> str:
+        """Store."""
+        return web.Documents.current().add("page", "Sales were seven.")
+
+    def reply(request):
+        if "tools" not in request or request.get("tool_choice") == "none":
+            return stand_in(request)
+        name = request["tools"][-1]["function"]["name"]
+        return calling(name, **{"prompt": "Read {{page}}"} if "retrieve" in name else {"search_query": "sales"})
+
+    own = [web.tooling.as_tool(function) for function in (web_search, edgar_search, parse_html_page)]
+    monkeypatch.setattr(teams, "web_tools", lambda model: [*own, web.retrieval_tool(model)])
+    server.reply, rubric = reply, [{"operator": "correctness", "criteria": SECRET}]
+    rows = write_jsonl(tmp_path / "public.jsonl", [{"Question": f"Sales {i}?", "Rubric": rubric} for i in range(2)])
+    task = create("finance", rows, generalist="true")
+    assert_solved("finance", score(task, task.roles))
+    assert [len(request["tools"]) for request in server.requests if "tools" in request][:5] == [1, 1, 1, 1, 4]
+    assert "Read Sales were seven." in map(text_of, server.requests)
+    react = task.baselines["react"]([], task.load().test, task.budget, 1)
+    assert (react.mean, react.usage.acting.calls) == (1, 30)
+
+
+def test_the_web_team_names_a_missing_key_before_it_starts(create, tmp_path, monkeypatch):
+    monkeypatch.delenv("TAVILY_API_KEY", raising=False)
+    with pytest.raises(ValueError, match=r"TAVILY_API_KEY.*dataset=tatqa"):
+        create("finance", dataset="benchmark").load()
+
+
+def test_records_carry_over_and_survive_outages_without_double_charges(create, server, tmp_path):
+    numbers = count()
+    server.fault = lambda request: 503 if next(numbers) % 5 == 0 else None
+    task, paid = create("accelerator", evaluations="20"), []
+    train(task, server, on_settled=lambda outcome, _: paid.extend(outcome.episode.steps if outcome else ()))
+    figures = task.figures()
+    assert (figures["training_evaluations"], figures["training_layers_solved"]) == (40, 2)
+    saved = [json.loads(path.read_text()) for path in (tmp_path / "run/designs/training").glob("*.json")]
+    edps = [math.prod(search["best"]["cost"]) / 1e6 for search in saved]
+    assert figures["training_edp"] == pytest.approx(math.sqrt(math.prod(edps)))
+    assert 2 in {step.reward for step in paid}
+
+
+@pytest.mark.parametrize(("name", "options"), [("accelerator", {"evaluations": "4"}), ("cloudcast", {"rounds": "1"})])
+def test_evaluation_starts_afresh_and_a_second_run_finds_the_budget_spent(name, options, create, server):
+    policy = train(create(name, **options), server).policy
+    task = create(name, **options)
+    trained = task.figures()
+    assert trained["training_evaluations"] == {"accelerator": 8, "cloudcast": 3}[name]
+    assert train(task, server).usage.actions == 0
+    server.reply = lambda request: "No idea."
+    assert score(task, policy).mean == 0
+    assert task.figures().items() > trained.items()
+
+
+def test_a_failed_comment_does_not_evaluate_twice(create, server, tmp_path):
+    numbers = count()
+    server.fault = lambda request: 503 if "You are the evaluator" in text_of(request) and next(numbers) == 0 else None
+    task, paid = create("cloudcast"), []
+    train(task, server, Budget(episodes=1), on_settled=lambda outcome, _: paid.extend(outcome.episode.steps))
+    assert [step.reward for step in paid if step.role == "evaluator"] == pytest.approx([0.8, 0, 0])
+    assert (task.figures()["training_cost"], task.figures()["training_evaluations"]) == (pytest.approx(60), 3)
+    assert (tmp_path / "run/programs/training.py").read_text() == RELAY[10:-3]
+
+
+def test_trials_share_the_workspaces_budget(create, server):
+    def broken_until_rewritten(request):
+        prompt = request["messages"][0]["content"]
+        broken = prompt.startswith("You are the implementer") and "Take care" not in prompt
+        return RELAY.replace("return", "return 1 / 0 or") if broken else stand_in(request)
+
+    server.reply, task = broken_until_rewritten, create("cloudcast", rounds="7")
+    settled = []
+    result = train(task, server, on_settled=lambda outcome, _: outcome and settled.append(outcome))
+    comments = [r for r in server.requests if r["messages"][0]["content"].startswith("You are the evaluator")]
+    assert task.figures()["training_evaluations"] == len(comments) <= 21
+    assert len(settled) < result.usage.episodes <= 7
+
+
+@pytest.mark.parametrize("name", ["accelerator", "cloudcast"])
+def test_a_served_thread_starts_each_search_afresh(name, create):
+    task = create(name)
+    app, config = task.build(task.roles).compile(checkpointer=InMemorySaver()), {"configurable": {"thread_id": "1"}}
+    inputs = task.load().test[0]["inputs"] | {"evaluations": 1}
+    assert [app.invoke(inputs, config)["spent"] for _ in range(2)] == [1, 1]
