@@ -1,0 +1,32 @@
+"""Having a chat model pick one word, with earlier picks as examples."""
+
+import re
+from collections.abc import Sequence
+
+from langchain_core.language_models import BaseChatModel
+
+ARROW = " -> "
+
+
+def example_line(ticket: str, word: str) -> str:
+    return f"{' '.join(ticket.split())}{ARROW}{word}"
+
+
+def choose(model: BaseChatModel, prompt: str, ticket: str, words: Sequence[str]) -> str:
+    """The first of `words` in the model's reply, or "" if it has none."""
+    # Only the embedded model can be held to a list of replies.
+    asked = model.bind(choices=list(words)) if model.get_name() == "LocalChatModel" else model
+    reply = asked.invoke([*_conversation(prompt, words), ("user", ticket)]).text
+    return next((word for word in re.findall(r"\w+", reply.lower()) if word in words), "")
+
+
+def _conversation(prompt: str, words: Sequence[str]) -> list[tuple[str, str]]:
+    """Example lines become turns of the conversation, which is how a small model follows them best."""
+    rules, turns = [], []
+    for line in prompt.splitlines():
+        ticket, _, word = line.rpartition(ARROW)
+        if ticket and word in words:
+            turns += [("user", ticket), ("ai", word)]
+        else:
+            rules.append(line)
+    return [("system", "\n".join(rules).strip()), *turns]
