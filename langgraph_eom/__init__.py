@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from langgraph_eom.estimates import Estimate
     from langgraph_eom.explaining import explain
     from langgraph_eom.following import follow_policy
-    from langgraph_eom.graph.factory import create_economy
+    from langgraph_eom.graph.factory import capped, create_economy
     from langgraph_eom.graph.judges import UnreadableReply
     from langgraph_eom.graph.router import EconomyRouter
     from langgraph_eom.graph.workers import current_agent, report_reward
@@ -60,6 +60,7 @@ _HOMES = {
     "Verdict": "judge",
     "absorb": "mutators",
     "aevaluate": "training.evaluation",
+    "capped": "graph.factory",
     "create_economy": "graph.factory",
     "current_agent": "graph.workers",
     "evaluate": "training.evaluation",
@@ -98,6 +99,7 @@ __all__ = [
     "Verdict",
     "absorb",
     "aevaluate",
+    "capped",
     "create_economy",
     "current_agent",
     "evaluate",

@@ -11,9 +11,10 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.graph import START, MessagesState, StateGraph
 
+from langgraph_eom.graph.observation import Observation
 from langgraph_eom.graph.router import EconomyRouter, LiveSource, Source, policy_of
 from langgraph_eom.graph.wiring import Graph
-from langgraph_eom.market.roles import Role, RoleSpec, tool_name
+from langgraph_eom.market.roles import Role, tool_name
 from langgraph_eom.policy import Policy
 
 # What providers call the cap on a reply.
@@ -51,7 +52,8 @@ def create_economy(
     for role in policy.roles:
         # Replies carry the agent's name, and providers refuse one with spaces or brackets.
         name = re.sub(r"[\s<>/\\]", "_", role.name)
-        agent = create_agent(_capped(model, role), own[role.name], middleware=[_YourTurn(role.name)], name=name)
+        worker = capped(model, role.max_tokens)
+        agent = create_agent(worker, own[role.name], middleware=[_YourTurn(role.name)], name=name)
         graph.add_node(role.name, router.wrap(role.name, agent))
         graph.add_edge(role.name, router.name)
     return graph
@@ -80,22 +82,27 @@ def _bound(policy: Policy, tools: Mapping[str, list[Any]]) -> Policy:
     return replace(policy, code=tuple(Role(role.name, role.when, tools=tools[role.name]) for role in policy.roles))
 
 
-def _capped(model: BaseChatModel, role: RoleSpec) -> Any:
-    if role.max_tokens is None:
+def capped(model: BaseChatModel, max_tokens: int | None) -> Any:
+    """A copy of `model` whose replies stop at `max_tokens`, under whichever name its provider uses."""
+    if max_tokens is None:
         return model
     field = next((name for name in CAP_FIELDS if name in getattr(type(model), "model_fields", ())), None)
-    return model.model_copy(update={field: role.max_tokens}) if field else model.bind(max_tokens=role.max_tokens)
+    return model.model_copy(update={field: max_tokens}) if field else model.bind(max_tokens=max_tokens)
 
 
 class _YourTurn(AgentMiddleware):
     """Some models refuse a conversation that ends with another agent's reply, and others continue that reply."""
 
     def __init__(self, role: str) -> None:
-        self._cue = HumanMessage(f"Your turn, {role}.")
+        self._role = role
 
     def _cued(self, request: ModelRequest) -> ModelRequest:
-        after_a_reply = request.messages and isinstance(request.messages[-1], AIMessage)
-        return request.override(messages=[*request.messages, self._cue]) if after_a_reply else request
+        if not (request.messages and isinstance(request.messages[-1], AIMessage)):
+            return request
+        # A small model answers the last message only, so the cue repeats the request.
+        task = Observation({"messages": request.messages}, None).task()
+        cue = HumanMessage(f"Your turn, {self._role}. The request:\n{task}")
+        return request.override(messages=[*request.messages, cue])
 
     def wrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]) -> ModelResponse:
         return handler(self._cued(request))
