@@ -131,6 +131,8 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("--validation", type=_share, metavar="SHARE", help="training rows set aside to check the trained policy")
     add("--run-dir", metavar="DIR", help="the folder or database URL that keeps the run (default: under runs/)")
     add("--output", type=_path, metavar="FILE", help="where to save the policy (default: in the run's folder)")
+    add("--ray", nargs="?", const="", metavar="ADDRESS", help="play episodes on Ray (default: a private cluster)")
+    add("--workers", type=_count, metavar="N", help="Ray processes (default: one a CPU)")
     add("--dry-run", action="store_true", help="check everything and estimate the cost, with no model call")
 
 

@@ -79,8 +79,9 @@ class Experiment:
     def concurrency(self) -> int:
         # Calls to the embedded models take turns anyway. A module may bring models of its own.
         embedded = self.models.providers == {"local"} and self.target.kind != "module"
+        spread = getattr(self.args, "ray", None) is not None or getattr(self.args, "workers", None)
         chosen: int | None = self.args.concurrency
-        return chosen or (1 if embedded else DEFAULT_CONCURRENCY)
+        return chosen or (1 if embedded and not spread else DEFAULT_CONCURRENCY)
 
     @property
     def training_concurrency(self) -> int:

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 
 from langgraph_eom import Economy, Retries, TrainingResult
 from langgraph_eom.cli.experiment import Experiment
 from langgraph_eom.cli.models import MissingModel
+from langgraph_eom.cli.remote import cluster
 from langgraph_eom.cli.runs import RunPlace, input_files
 from langgraph_eom.cli.targets import compiled
 from langgraph_eom.graph.router import EconomyRouter
@@ -52,6 +54,8 @@ class TrainingPlan:
         self.place.check_writable(input_files(experiment.target, experiment.args))
         if isinstance(model, MissingModel) and self.uses_chat_model and experiment.target.kind != "module":
             raise ImportError(model.reason)
+        if cluster(experiment) and not find_spec("ray"):
+            raise ImportError("--ray needs the 'ray' extra: pip install 'langgraph-eom[ray]'")
         run, database = self._run(), Database.at(self.place.location)
         compiled(experiment.environment, self.economy.policy())
         if not find_run(database):
@@ -69,7 +73,7 @@ class TrainingPlan:
         experiment = self.experiment
         train, validation = experiment.train_and_validation
         return self.economy.train(
-            self.arena.app,
+            cluster(experiment) or self.arena.app,
             train,
             experiment.environment.reward,
             valset=validation or None,

@@ -100,7 +100,8 @@ def _reward(config: Config, folder: Path, resources: Resources, decimal_mark: Ca
             tolerance = config.reward.tolerance or 0.0
             return lambda example, output: rewards.numeric(example, output, decimal_mark(), tolerance)
         case "rubric":
-            return rewards.rubric(resources.judge or resources.model, config.reward.rubric)
+            judge = resources.judge or resources.model
+            return rewards.rubric(judge, config.reward.rubric, with_answer=bool(config.answer_column))
         case spec:
             own: rewards.Scorer = import_named(spec, folder)[1]
             check_call(own, spec, "example", "output")

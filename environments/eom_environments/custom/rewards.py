@@ -53,13 +53,12 @@ def decimal_mark_of(rows: Sequence[Row], column: str) -> str:
     return marks.pop() if len(marks) == 1 else "."
 
 
-def rubric(model: BaseChatModel, shared: Sequence[str]) -> Scorer:
+def rubric(model: BaseChatModel, shared: Sequence[str], *, with_answer: bool) -> Scorer:
     """Marks on the shared items and, if there is an answer column, on agreeing with it."""
     judge = RubricJudge(model)
 
     def score(example: Example, output: Mapping[str, Any]) -> Reward:
-        own = example["outputs"].get("answer")
-        items = [*shared, *([] if own is None else [f"The answer agrees with, or satisfies, this: {own}"])]
+        items = [*shared, f"The answer agrees with, or satisfies, this: {_answer(example)}"] if with_answer else shared
         verdict = judge.grade(example["inputs"]["messages"][0]["content"], _reply(output), items)
         return Reward(verdict.share, verdict.feedback)
 

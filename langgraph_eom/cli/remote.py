@@ -1,0 +1,47 @@
+"""`eom train --ray`: each worker makes the environment again from the command line, models included."""
+
+import argparse
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from langgraph_eom import Cluster, Environment
+from langgraph_eom.cli.experiment import Experiment
+from langgraph_eom.cli.targets import compiled, find_target
+from langgraph_eom.training.arena import App
+
+
+@dataclass(frozen=True)
+class _Maker:
+    """Only names and paths are sent, so no key leaves this process."""
+
+    args: argparse.Namespace
+    folder: Path
+    seed: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Maker, (self.args, self.folder, self.seed)
+
+    @cached_property
+    def _environment(self) -> Environment:
+        return find_target(self.args.target, self.folder).environment(self.args, seed=self.seed)
+
+    def parts(self) -> Environment:
+        return self._environment
+
+    def graph(self, source: Any) -> App:
+        return compiled(self._environment, source)
+
+
+def cluster(experiment: Experiment) -> Cluster | None:
+    args = experiment.args
+    if args.ray is None and args.workers is None:
+        return None
+    if experiment.environment.stateful:
+        raise ValueError(f"{experiment.target.name} cannot train on Ray: its episodes share one search.")
+    if experiment.models.requests_per_second:
+        raise ValueError("Ray's workers cannot share a cap on requests a second. Limit --concurrency instead.")
+    sent = argparse.Namespace(**vars(args) | {"data": args.data and args.data.resolve()})
+    maker = _Maker(sent, Path.cwd(), experiment.seed)
+    return Cluster(maker.graph, address=args.ray or None, workers=args.workers, parts=maker.parts)
