@@ -1,6 +1,7 @@
 """`eom export`: a policy, and the graph it belongs to, as an app for the LangGraph server."""
 
 import argparse
+import sys
 from dataclasses import asdict, replace
 from inspect import signature
 from pathlib import Path
@@ -17,6 +18,7 @@ from langgraph_eom.policy import Policy
 from langgraph_eom.training.arena import Arena
 
 PROVIDER_MODULES = {LOCAL: "eom_tools.local", "azure_openai": "langchain_openai", "bedrock": "langchain_aws"}
+WEB_VARIABLES = ("SEC_USER_AGENT", "TAVILY_API_KEY")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -30,8 +32,9 @@ def run(args: argparse.Namespace) -> None:
     recipe, sources = pack(target, recipe, opened)
     providers = _providers(args.target, target, Models(**recipe.models), policy)
     modules = [*sources.imported, *(PROVIDER_MODULES.get(name, f"langchain_{name}") for name in providers)]
-    keys = [key for name, key in KEYS.items() if f"langchain_{name}" in modules]
-    files = app_files(recipe, policy, sources.files, modules, keys)
+    # `init_chat_model` imports a provider's package by a computed name, which no source shows.
+    modules += [name for name in list(sys.modules) if name.startswith("langchain_") and "." not in name]
+    files = app_files(recipe, policy, sources.files, modules, _variables(modules))
     write_files(files, args.output)
 
     copied, left = sorted(sources.files), sorted(sources.mentioned)
@@ -51,6 +54,11 @@ def _recipe(args: argparse.Namespace, target: Target, policy: Policy) -> Recipe:
     serving = {name: value for name, value in models.items() if value and name not in ("judge", "mutator")}
     seed = policy.seed if args.seed is None else args.seed
     return Recipe(args.target, serving, dict(args.set), args.data and str(args.data), seed)
+
+
+def _variables(modules: list[str]) -> list[str]:
+    keys = [key for name, key in KEYS.items() if f"langchain_{name}" in modules]
+    return [*keys, *WEB_VARIABLES] if "eom_tools.web" in sys.modules else keys
 
 
 def _providers(spec: str, target: Target, models: Models, policy: Policy) -> set[str]:

@@ -63,8 +63,9 @@ def label_trace(config: RunnableConfig, metadata: dict[str, str]) -> str | None:
     current, trace_id = tracer.run_map.get(str(callbacks.parent_run_id)), None
     while current is not None:
         current.add_metadata(metadata)
+        trace_id = str(current.trace_id)
         # LangChain's runs know their parent by id, and those of `@traceable` by reference.
-        current, trace_id = tracer.run_map.get(str(current.parent_run_id), current.parent_run), str(current.trace_id)
+        current = tracer.run_map.get(str(current.parent_run_id), current.parent_run)
     return trace_id
 
 

@@ -7,6 +7,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph_eom.effects import run
 from langgraph_eom.graph.tracing import show
 from langgraph_eom.langsmith.connection import current_tracer
+from langgraph_eom.lineup import agent_diff
 from langgraph_eom.market.population import Event, Population
 
 
@@ -14,9 +15,6 @@ def show_births(population: Population, events: Iterable[Event], config: Runnabl
     """Trace each birth among `events`, with its parent and what changed."""
     for event in events:
         if event.kind == "born" and (tracer := current_tracer(config)):
-            # `training.result` itself imports the code that calls this.
-            from langgraph_eom.training.result import agent_diff
-
             child, name = event.agent, event.agent.parent or ""
             living = population.accounts.get(name)
             parent = living.agent if living else population.dead.get(name)

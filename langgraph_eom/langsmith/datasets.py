@@ -13,7 +13,7 @@ Examples = Iterable[Mapping[str, Any]] | Iterable[schemas.Example] | schemas.Dat
 
 def plain_examples(dataset: Examples) -> list[Any]:
     """LangSmith's examples become dicts, oldest first, however it listed them. Others are left as they are."""
-    examples = _download(dataset) if isinstance(dataset, str | schemas.Dataset) else list(dataset)
+    examples: list[Any] = _download(dataset) if isinstance(dataset, str | schemas.Dataset) else list(dataset)
     if all(isinstance(example, schemas.Example) for example in examples):
         examples.sort(key=lambda example: (example.created_at.timestamp(), example.id))
     return [_plain(example) if isinstance(example, schemas.Example) else example for example in examples]

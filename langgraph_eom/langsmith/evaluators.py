@@ -20,7 +20,7 @@ ARGUMENTS = frozenset({"run", "example", "inputs", "outputs", "reference_outputs
 def as_reward(reward: Any) -> Any:
     """An evaluator becomes a function of (example, output). Anything else is returned as it is."""
     if isinstance(reward, RunEvaluator):
-        return partial(_score, _method(reward), ("run", "example"), ())
+        return partial(_score, _method(reward), ["run", "example"], [])
     wanted = _arguments(reward)
     return partial(_score, reward, *wanted) if wanted else reward
 

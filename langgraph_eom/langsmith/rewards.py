@@ -10,7 +10,7 @@ from uuid import UUID
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tracers import LangChainTracer
-from langsmith import Client, get_current_run_tree
+from langsmith import Client, get_current_run_tree, schemas
 from langsmith.utils import (
     LangSmithAPIError,
     LangSmithConnectionError,
@@ -40,7 +40,7 @@ class _Feedback:
 
     def send(self) -> None:
         client, address = self.tracer.client, self.tracer.address
-        project = None if address else _project(client, self.tracer.project_name or get_tracer_project())
+        project = None if address else _project(client, self.tracer.project_name or str(get_tracer_project()))
         in_range = abs(self.score) <= LARGEST_SCORE
         client.create_feedback(
             self.run_id,
@@ -68,10 +68,11 @@ def _project(client: Client, name: str) -> UUID | None:
 @lru_cache(maxsize=16)
 def _project_id(client: Client, name: str) -> UUID:
     try:
-        return client.read_project(project_name=name).id
+        project: schemas.TracerSession = client.read_project(project_name=name)
     except LangSmithNotFoundError:
         # The first runs, which would create it, are still on their way.
-        return client.create_project(name, upsert=True).id
+        project = client.create_project(name, upsert=True)
+    return project.id
 
 
 class _Outbox:

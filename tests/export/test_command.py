@@ -27,7 +27,7 @@ TOOLS = 'def look_up(name: str) -> str:\n    """Finds a name."""\n    return nam
 
 
 def forget_modules():
-    for name in ("graph", "helpers", "helpers.steps", "helpers.words", "tools"):
+    for name in ("graph", "helpers", "helpers.steps", "helpers.words", "tools", "langchain_inhouse"):
         sys.modules.pop(name, None)
 
 
@@ -131,17 +131,22 @@ def test_a_key_in_the_source_is_refused(export, project, app, monkeypatch, capsy
     assert "helpers/words.py holds the value of SHOP_API_KEY" in capsys.readouterr().err
 
 
-def test_a_package_that_no_index_supplied_is_bundled_and_never_named(tmp_path, monkeypatch):
+def install_from_a_folder(name, site, monkeypatch):
     files = {
-        "inhouse/__init__.py": "",
-        "inhouse-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: inhouse\nVersion: 1.0\n",
-        "inhouse-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nTag: py3-none-any\n",
-        "inhouse-1.0.dist-info/direct_url.json": '{"url": "file:///somewhere", "dir_info": {}}',
+        f"{name}/__init__.py": "",
+        f"{name}-1.0.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n",
+        f"{name}-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nTag: py3-none-any\n",
+        f"{name}-1.0.dist-info/direct_url.json": '{"url": "file:///somewhere", "dir_info": {}}',
     }
-    for name, text in (files | {"inhouse-1.0.dist-info/RECORD": ",,\n".join([*files, ""])}).items():
-        (tmp_path / "site-packages" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "site-packages" / name).write_text(text)
-    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    for path, text in (files | {f"{name}-1.0.dist-info/RECORD": ",,\n".join([*files, ""])}).items():
+        (site / path).parent.mkdir(parents=True, exist_ok=True)
+        (site / path).write_text(text)
+    monkeypatch.syspath_prepend(site)
+    return files
+
+
+def test_a_package_that_no_index_supplied_is_bundled_and_never_named(tmp_path, monkeypatch):
+    files = install_from_a_folder("inhouse", tmp_path / "site-packages", monkeypatch)
     exported, wheel = requirement_files(["inhouse"]), "wheels/inhouse-1.0-py3-none-any.whl"
     assert [line for line in exported["requirements.txt"].decode().split() if "inhouse" in line] == [f"./{wheel}"]
     (tmp_path / "wheel").write_bytes(exported[wheel])
@@ -160,3 +165,10 @@ def test_the_bundled_wheel_installs(export, app, tmp_path):
     assert "math" in PathDistribution(next(target.glob("*.dist-info"))).entry_points.names
     assert all((target / name / "py.typed").exists() for name in ("langgraph_eom", "eom_environments", "eom_tools"))
     assert not list(target.glob("*.pth"))
+
+
+def test_a_provider_that_is_imported_by_a_computed_name_is_required(export, project, app, tmp_path, monkeypatch):
+    install_from_a_folder("langchain_inhouse", tmp_path / "site-packages", monkeypatch)
+    (project / "helpers/__init__.py").write_text("__import__('langchain_' + 'inhouse')")
+    assert export("graph:build") == 0
+    assert "./wheels/langchain_inhouse-1.0-py3-none-any.whl" in (app / "requirements.txt").read_text()
