@@ -4,7 +4,10 @@ import json
 import math
 import re
 import shutil
+import subprocess
+import sys
 from itertools import count
+from pathlib import Path
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
@@ -13,6 +16,7 @@ from eom_environments.cloudcast.scenarios import SCENARIOS
 from eom_environments.finance import teams
 from eom_tools import web
 from langgraph_eom import Budget, Economy, Policy, Resources, Retries, TrainingError, evaluate
+from langgraph_eom.cli import main
 from langgraph_eom.environment import find_environment
 from tests.environments.support import write_jsonl
 from tests.servers.openai import OpenAIServer
@@ -301,3 +305,32 @@ def test_a_served_thread_starts_each_search_afresh(name, create):
     app, config = task.build(task.roles).compile(checkpointer=InMemorySaver()), {"configurable": {"thread_id": "1"}}
     inputs = task.load().test[0]["inputs"] | {"evaluations": 1}
     assert [app.invoke(inputs, config)["spent"] for _ in range(2)] == [1, 1]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_command_line_trains_and_evaluates_each(name, server, tmp_path, monkeypatch, capsys):
+    def eom(*arguments):
+        assert not main([*arguments, *common])
+        return json.loads(capsys.readouterr().out)
+
+    monkeypatch.chdir(tmp_path)
+    small = {"accelerator": ["layers=1", "evaluations=4"], "cloudcast": ["rounds=1"]}.get(name, [])
+    data = write_data(name, tmp_path / "data")
+    common = ["--model", "stand-in", "--base-url", server.url, "--json", *(f"--set={option}" for option in small)]
+    common += ["--data", str(data)] if data else []
+    trained = eom("train", name, "--episodes", "1" if small else "4")
+    assert eom("eval", name, "--policy", trained["policy"])["score"] == trained["after"] > 0
+    assert eom("eval", name, "--baseline", "react")["score"] > 0
+    assert bool(trained["figures"]) == bool(small)
+
+
+def test_openevolve_improves_the_seed_and_stores_no_key(server, tmp_path, monkeypatch):
+    pytest.importorskip("openevolve")
+    monkeypatch.setenv("OPENAI_API_KEY", f"key-{SECRET}")
+    server.reply = lambda request: RELAY
+    script = Path(__file__).parents[2] / "benchmarks" / "openevolve_cloudcast.py"
+    options = ["--model", "stand-in", "--base-url", server.url, "--data", write_data("cloudcast", tmp_path / "data")]
+    command = [sys.executable, script, *options, "--evaluations", "1"]
+    printed = json.loads(subprocess.check_output(command, cwd=tmp_path).splitlines()[-1])
+    assert (printed["seed_cost"], printed["best"]) == pytest.approx((100, 60))
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and f"key-{SECRET}" in path.read_text()]
