@@ -33,7 +33,8 @@ class Bidder:
     """One agent in one auction.
 
     Attributes:
-        awake: Whether its condition holds, even if a higher bid meant that the router never asked.
+        awake: Whether its condition holds, even if a higher bid meant that the router never asked. `None` if
+            it was not worth asking, because this agent acts either way.
         barred: Whether the rules kept its role from this step, whatever its condition says.
         likelihood: What ranks it among equal bids; `None` if it is asleep.
         model_said: The model's probability that its condition holds, if the model was asked.
@@ -45,7 +46,7 @@ class Bidder:
     role: str
     condition: str
     bid: float
-    awake: bool
+    awake: bool | None
     barred: bool
     likelihood: float | None
     model_said: float | None
@@ -94,7 +95,7 @@ class Explanation(Displayed):
         yield Paragraph(f"Task: {shorten(self.task, 300)}")
         header = ["agent", "bid", "awake", "likelihood", "model said", "similarity", "learned", "wakes when"]
         for decision in self.decisions:
-            shown = sum(bidder.awake for bidder in decision.bidders) + SLEEPERS_SHOWN
+            shown = sum(bidder.awake is not False for bidder in decision.bidders) + SLEEPERS_SHOWN
             yield Paragraph(str(decision), strong=True)
             yield Table(header, [_row(bidder) for bidder in decision.bidders[:shown]])
             if rest := decision.bidders[shown:]:
@@ -103,7 +104,7 @@ class Explanation(Displayed):
 
 def _row(bidder: Bidder) -> list[str]:
     scores = (bidder.likelihood, bidder.model_said, bidder.similarity, bidder.learned)
-    awake = "yes" if bidder.awake else "barred" if bidder.barred else "no"
+    awake = "barred" if bidder.barred else {True: "yes", False: "no", None: "not asked"}[bidder.awake]
     return [
         bidder.agent,
         figure(bidder.bid),
@@ -119,14 +120,13 @@ def decision_at(scene: Scene, recorded: str | None) -> Steps[Decision]:
     agents = auction.admitted(policy.agents, [n for n in policy.novices if n.name in (scene.ledger["on_trial"] or ())])
     tiers = auction.bid_tiers(agents, policy.rules)
     usual = yield from poll.decide(tiers)
-    awake: dict[Agent, Choice] = {}
+    probes: dict[Agent, Choice] = {}
     for agent in agents:
         # An agent is awake if it would win as the highest bidder.
-        choice = usual if agent in usual.awake else (yield from poll.decide([[agent], *tiers], default=False))
-        if agent in choice.awake:
-            awake[agent] = choice
+        probes[agent] = usual if agent in usual.awake else (yield from poll.decide([[agent], *tiers], default=False))
+    awake = {agent: choice for agent, choice in probes.items() if agent in choice.awake}
     earned = yield from _earned(scene, usual, agents)
-    bidders = sorted(_bidders(poll, agents, awake, earned), key=lambda bidder: _rank(bidder, held.winner))
+    bidders = sorted(_bidders(poll, probes, earned), key=lambda bidder: _rank(bidder, held.winner))
     unlearned = held
     if policy.experience.memories:
         blank = replace(policy, experience=Experience(policy.experience.embedding_model))
@@ -144,22 +144,20 @@ def _earned(scene: Scene, choice: Choice, agents: Sequence[Agent]) -> Steps[dict
     return experience.scores(situation, {agent.role: 0.0 for agent in agents}, None)
 
 
-def _bidders(
-    poll: Poll, agents: Sequence[Agent], awake: dict[Agent, Choice], earned: dict[str, float]
-) -> Iterator[Bidder]:
+def _bidders(poll: Poll, probes: dict[Agent, Choice], earned: dict[str, float]) -> Iterator[Bidder]:
     scene = poll.scene
     roles = {role.name: role for role in scene.policy.roles}
     said = {label: answer for answers in scene.answers.values() for label, answer in answers.items()}
     by_text = {text: answers[label] for (_, asked), answers in scene.answers.items() for label, text in asked}
-    for agent in agents:
+    for agent, probe in probes.items():
         yield Bidder(
             agent=agent.name,
             role=agent.role,
             condition=condition(agent, roles[agent.role]),
             bid=agent.bid,
-            awake=agent in awake,
+            awake=None if probe.winner is agent and not probe.awake else agent in probe.awake,
             barred=agent.role in scene.barred,
-            likelihood=awake[agent].awake[agent] if agent in awake else None,
+            likelihood=probe.awake.get(agent),
             model_said=said.get(agent.role) if poll.verdict else by_text.get(agent.when or ""),
             similarity=poll.verdict.nearness.get(agent.name) if poll.verdict else None,
             learned=earned.get(agent.role),
@@ -168,7 +166,7 @@ def _bidders(
 
 def _rank(bidder: Bidder, winner: Agent | None) -> tuple[float, ...]:
     won = winner is not None and bidder.agent == winner.name
-    merits = (won, bidder.awake, bidder.awake * bidder.bid, bidder.likelihood, bidder.learned, bidder.similarity)
+    merits = (won, bidder.awake, bidder.awake and bidder.bid, bidder.likelihood, bidder.learned, bidder.similarity)
     return tuple(-(merit or 0.0) for merit in merits)
 
 

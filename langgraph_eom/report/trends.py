@@ -9,12 +9,12 @@ import numpy as np
 
 from langgraph_eom.estimates import Estimate
 from langgraph_eom.market.population import Event
-from langgraph_eom.report.room import Json, rounded
+from langgraph_eom.report.room import Json, fitting, rounded
 from langgraph_eom.storage.store import EpisodeScore
 
 CURVE_POINTS = 80
 TURNOVER_BARS = 60
-WEALTH_POINTS = 60_000
+WEALTH_SAMPLES, WEALTH_POINTS, WEALTH_BYTES = 300, 30_000, 1_000_000
 HANDOVER_EPISODES = 500
 START, END = -1, -2
 
@@ -38,21 +38,23 @@ def learning_curve(scores: Sequence[EpisodeScore]) -> Json:
 def wealth_lines(
     samples: Sequence[tuple[int, Mapping[str, float]]], events: Sequence[Event], roles: Mapping[str, int]
 ) -> list[Json]:
-    """One line for each agent in the samples, joined up with its birth and death. `roles` is by agent."""
-    step = 1 + sum(len(accounts) for _, accounts in samples) // WEALTH_POINTS
+    """One line for each agent in the samples, joined up with the events of its life. `roles` is by agent."""
+    first, last = samples[0][0], samples[-1][0]
+    slots = min(WEALTH_SAMPLES, WEALTH_POINTS / max(len(accounts) for _, accounts in samples))
+    spaced = {math.ceil(slots * (sample[0] - first) / (last - first or 1)): sample for sample in samples}
     lines: dict[str, dict[int, float]] = {}
-    for episode, accounts in (*samples[::step], *samples[-1:]):
-        for name, wealth in accounts.items():
-            lines.setdefault(name, {})[episode] = wealth
-    # An agent seen only once lived too briefly to show as a line.
-    lines = {name: points for name, points in lines.items() if len(points) > 1 and name in roles}
+    for episode, accounts in spaced.values():
+        for name in filter(roles.__contains__, accounts):
+            lines.setdefault(name, {})[episode] = accounts[name]
     for event in events:
-        if event.kind in ("born", "bankrupt") and event.agent.name in lines:
+        if event.kind != "bailed out" and event.agent.name in lines:
             lines[event.agent.name].setdefault(event.episode, event.agent.wealth)
-    return [
+    richest_first = (
         {"name": name, "role": roles[name], "x": sorted(points), "y": [rounded(points[x]) for x in sorted(points)]}
-        for name, points in lines.items()
-    ]
+        for name, points in sorted(lines.items(), key=lambda line: -max(line[1].values()))
+        if len(points) > 1
+    )
+    return sorted(fitting(richest_first, WEALTH_BYTES), key=lambda line: line["role"])
 
 
 def turnover(events: Sequence[Event], first: int, last: int) -> Json:

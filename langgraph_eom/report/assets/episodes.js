@@ -35,7 +35,7 @@ function matchingEpisodes(query) {
   const texts = (episode) => [
     episode.task,
     episode.feedback,
-    ...episode.steps.flatMap((step) => [step.agent, step.output]),
+    ...episode.steps.flatMap((step) => [step.agent, step.output ?? ""]),
     ...episode.replays.map((replay) => replay.novice),
   ];
   const mentions = (episode) => texts(episode).some((text) => text.toLowerCase().includes(query.toLowerCase()));

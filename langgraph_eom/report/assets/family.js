@@ -16,7 +16,7 @@ function setUpFamily() {
   Object.assign($("#family-all"), { checked, onchange: drawFamily });
   $("#family-agent").onchange = (event) => chooseAgent(event.target.value);
   const share = run.agents.length < run.agent_count
-    ? `This page holds ${figure(run.agents.length)} of ${counted(run.agent_count, "agent")}: the living and their ancestors first.`
+    ? `This page holds ${figure(run.agents.length)} of ${counted(run.agent_count, "agent")}, the living and their ancestors first, so a branch may skip generations.`
     : `${counted(run.agent_count, "agent")} in all.`;
   caption("family", `Each agent descends from the one to its left. Choose one to see what changed. ${share}`);
 }

@@ -62,7 +62,7 @@ function drawMatrix(selector, givers, takers, pairs, period) {
     textfont: { size: narrow ? 10 : 12 },
     hovertext: cells((rate, from, to) => `${label(partyName(from))} → ${label(partyName(to))}<br>${figure(rate)} per 100 episodes`),
     hoverinfo: "text",
-    colorscale: [[0, colour("inset")], [1, colour("accent")]],
+    colorscale: [[0, colour("inset")], [1, "#3563e9"]],
     showscale: false,
     xgap: 2,
     ygap: 2,
@@ -70,7 +70,7 @@ function drawMatrix(selector, givers, takers, pairs, period) {
   plot(selector, [heatmap], {
     height: takers.length > 6 ? 110 + 28 * givers.length : 40 + 44 * givers.length,
     margin: { l: 8, b: 4, t: 24 },
-    xaxis: { ...ticks(takers), side: "top" },
+    xaxis: { ...ticks(takers), side: "top", tickangle: takers.length > 6 ? -40 : "auto" },
     yaxis: { ...ticks(givers), autorange: "reversed" },
   });
 }

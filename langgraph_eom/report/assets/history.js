@@ -1,4 +1,5 @@
 const LEGEND_ROLES = 8;
+const MARKED_TRIALS = 150;
 
 function drawCurve() {
   const { x, low, high, width } = run.curve;
@@ -7,7 +8,8 @@ function drawCurve() {
   const again = run.revisits.x.length ? " Examples played again are picked to tell agents apart, so they are no fair sample." : "";
   caption("learning", `The line shows rewards while learning, exploration included: it is not a held-out score.${each}${again}`);
   const edge = { x, mode: "lines", line: { width: 0 }, hoverinfo: "skip", showlegend: false };
-  const seatings = run.agents.flatMap((agent) => eventsOf(agent, "seated"));
+  const won = run.agents.flatMap((agent) => eventsOf(agent, "seated"));
+  const seatings = won.length > MARKED_TRIALS ? [] : won;
   const traces = [
     { ...edge, y: low },
     { ...edge, y: high, fill: "tonexty", fillcolor: `${colour("accent")}22` },
@@ -64,7 +66,9 @@ function eventMarkers(events, name, symbol, tone) {
 
 function drawWealth() {
   if (!run.wealth.length) return caption("wealth", "No wealth has changed hands yet.", true);
-  caption("wealth", "One line for each agent. Rewards and the next winner's bid raise its wealth; its own bids and rent lower it. Drag to zoom, and click a line to see the agent.");
+  const sampled = run.wealth.length < run.agent_count ? " Wealth is sampled, so the briefest lives have no line." : "";
+  const rules = "Rewards and the next winner's bid raise an agent's wealth; its own bids and rent lower it, and a new trial resets it.";
+  caption("wealth", `${rules} Drag to zoom, and click a line to see its agent.${sampled}`);
   const byRole = Map.groupBy(ofChosenRole("#wealth-role", run.wealth), (series) => series.role);
   const agents = ofChosenRole("#wealth-role", run.agents);
   const crowded = byRole.size > LEGEND_ROLES;

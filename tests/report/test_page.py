@@ -1,0 +1,112 @@
+import json
+import re
+
+import pytest
+
+from langgraph_eom import Budget, RunStore, evaluate, write_report
+from langgraph_eom.cli import main
+from langgraph_eom.report import family, page, record_test
+from langgraph_eom.report.room import evenly
+from tests.fakes import TASKS, ladder, total
+
+
+@pytest.fixture
+def content(tmp_path):
+    def read(run, **options):
+        text = write_report(run, tmp_path / "report.html", **options).read_text(encoding="utf-8")
+        return json.loads(re.search(r'id="data">(.*?)</script>', text)[1])
+
+    return read
+
+
+def test_test_scores_lead_and_validation_follows(finished, content):
+    summary = content(finished)["summary"]
+    assert summary["finding"]["basis"] == "on 7 held-out test examples"
+    assert summary["finding"]["headline"] == "It got better"
+    assert "8 held-out validation examples" in summary["notes"][0]
+
+
+def test_the_page_agrees_with_the_store(finished, content):
+    shown = content(finished)
+    with RunStore(finished) as store:
+        scores, population = store.scores(), store.state().population
+    assert [(e["number"], e["score"]) for e in shown["episodes"]] == [(s.number, s.score) for s in scores]
+    assert sum(shown["turnover"]["born"]) == population.births == len(shown["agents"]) - 2
+    serving = {agent["name"] for agent in shown["agents"] if agent["fate"] == "serving"}
+    assert serving == {account.agent.name for account in population.serving}
+    assert [row[1:] for row in shown["episodes"][0]["accounts"]] == [[0.1, 0.1, 0.5], [0.1, 0.0, 0.5]]
+
+
+def test_further_training_makes_test_scores_stale(tmp_path, content):
+    economy, app = ladder()
+    economy.train(app, TASKS, total, budget=Budget(episodes=10), concurrency=1, run_dir=tmp_path / "run")
+    scored = evaluate(app, TASKS, total)
+    record_test(tmp_path / "run", scored.compared_with(scored))
+    assert "test examples" in content(tmp_path / "run")["summary"]["finding"]["basis"]
+    economy.train(app, TASKS, total, budget=Budget(episodes=20), concurrency=1, run_dir=tmp_path / "run")
+    assert content(tmp_path / "run")["summary"]["finding"]["certainty"] == "Not tested on held-out examples"
+
+
+def test_a_run_that_is_still_going(tmp_path, content):
+    economy, app = ladder()
+    seen = []
+
+    def report(outcome, events):
+        if outcome and len(seen) < 3:
+            seen.append(content(tmp_path / "run"))
+
+    options = {"valset": TASKS, "concurrency": 1, "run_dir": tmp_path / "run", "on_settled": report}
+    economy.train(app, TASKS, total, budget=Budget(episodes=20), **options)
+    assert [(shown["status"], shown["episode_count"]) for shown in seen] == [("Unfinished", n) for n in (1, 2, 3)]
+    assert "The starting policy scored 0 on 8 validation examples" in seen[0]["summary"]["notes"][1]
+
+
+def test_a_long_run_is_thinned_but_keeps_what_was_asked_for(finished, content, monkeypatch, tmp_path):
+    whole = content(finished)
+    limit = (tmp_path / "report.html").stat().st_size - len(json.dumps(whole["episodes"])) * 2 // 3
+    monkeypatch.setattr(page, "PAGE_BYTES", limit)
+    held = [episode["number"] for episode in content(finished)["episodes"]]
+    assert 2 < len(held) < whole["episode_count"] and (held[0], held[-1]) == (1, whole["episode_count"])
+    first, second, *_ = (episode for episode in whole["episodes"] if episode["number"] not in held)
+    asked = content(finished, episodes=[first["number"], second["id"]])["episodes"]
+    assert first in asked and second in asked
+    assert (tmp_path / "report.html").stat().st_size <= limit + len(',"episodes":[]')
+
+
+def test_a_large_family_keeps_the_living_and_stays_one_tree(finished, content, monkeypatch):
+    everyone = content(finished)["agents"]
+    living = {agent["name"] for agent in everyone if agent["fate"] in ("serving", "on trial")}
+    monkeypatch.setattr(family, "MOST_AGENTS", len(living) + 3)
+    agents = content(finished)["agents"]
+    names = {agent["name"] for agent in agents}
+    assert living < names and len(names) < len(everyone)
+    assert {agent["name"] for agent in agents if agent["ancestor"] not in names} == {"a#0", "b#0"}
+
+
+@pytest.mark.parametrize("count", range(20))
+def test_thinning_reaches_every_item_once(count):
+    assert sorted(evenly(range(count))) == list(range(count))
+
+
+def test_a_diff_is_by_words():
+    parts = [("span", "Be"), ("del", " brief."), ("ins", " exact."), ("span", "\nCite.")]
+    assert family.word_diff("Be brief.\nCite.", "Be exact.\nCite.") == parts
+
+
+def test_the_command_writes_the_page(finished, tmp_path, capsys):
+    target = tmp_path / "new" / "page.html"
+    assert not main(["report", str(finished), "--output", str(target), "--episode", "2", "--json"])
+    assert json.loads(capsys.readouterr().out) == {"output": str(target), "bytes": target.stat().st_size}
+
+
+def test_mistakes_are_named_and_nothing_is_written(finished, tmp_path, live):
+    with pytest.raises(ValueError, match="no run at"):
+        write_report(tmp_path / "missing", tmp_path / "report.html")
+    for unknown in (10**30, "unknown"):
+        with pytest.raises(ValueError, match="no episode"):
+            write_report(finished, tmp_path / "report.html", episodes=[unknown])
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(ValueError, match=r"ends in \.html"):
+        write_report(finished, finished / "policy.json")
+    with pytest.raises(ValueError, match="has not finished"):
+        record_test(live([]), None)
