@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -28,9 +28,11 @@ from langgraph_eom.promotion import Build, Promotion
 from langgraph_eom.training.arena import App, Arena
 from langgraph_eom.training.breeder import Breeder
 from langgraph_eom.training.budget import Budget
+from langgraph_eom.training.cluster import Cluster
 from langgraph_eom.training.evaluation import DEFAULT_CONCURRENCY
 from langgraph_eom.training.failures import TrainingError
 from langgraph_eom.training.jobs import RewardFunction
+from langgraph_eom.training.local_ray import prepare_import
 from langgraph_eom.training.result import TrainingResult
 from langgraph_eom.training.run import DEFAULT_BUDGET, Run, TrainOptions
 from langgraph_eom.training.runners import Runner, ThreadRunner, in_event_loop
@@ -115,7 +117,7 @@ class Economy:
 
     def train(
         self,
-        graph: App,
+        graph: App | Cluster | str,
         trainset: Examples,
         reward: RewardFunction | RunEvaluator,
         *,
@@ -129,19 +131,19 @@ class Economy:
 
         Args:
             graph: Its checkpointer and cache are left out, and writes to its store go to a scratch layer.
+                "module:build", or a `Cluster`, builds it on Ray workers instead.
             trainset: Examples like `{"inputs": ..., "outputs": ...}`, cycled until the budget is reached.
             reward: `(example, output) -> float | Reward`, on any scale.
             valset: Scores the policy before and after. If training did worse, the starting policy is kept.
             concurrency: How many episodes, replays, mutations and rewards run at once.
             run_dir: A folder or a database URL in which to keep the run. The same call again resumes it.
         """
-        workshop = self._workshop(graph, reward, concurrency, options)
-        job = Run.prepare(workshop, self.mutator, trainset, valset, budget, options)
-        return self._execute(job, run_dir, ThreadRunner(workshop))
+        job, spread = self._prepare(graph, trainset, reward, valset, budget, concurrency, options)
+        return self._execute(job, run_dir, spread(ThreadRunner(job.workshop)))
 
     async def atrain(
         self,
-        graph: App,
+        graph: App | Cluster | str,
         trainset: Examples,
         reward: RewardFunction | RunEvaluator,
         *,
@@ -152,9 +154,8 @@ class Economy:
         **options: Unpack[TrainOptions],
     ) -> TrainingResult:
         """`train`, with the graph run in the current event loop. If cancelled, the economy keeps what it learned."""
-        workshop = self._workshop(graph, reward, concurrency, options)
-        job = Run.prepare(workshop, self.mutator, trainset, valset, budget, options)
-        return await in_event_loop(workshop, partial(self._execute, job, run_dir))
+        job, spread = self._prepare(graph, trainset, reward, valset, budget, concurrency, options)
+        return await in_event_loop(job.workshop, lambda runner: self._execute(job, run_dir, spread(runner)))
 
     def learn(self, episode: Mapping[str, Any], reward: float | Reward) -> bool:
         """Settle a served episode's record. Returns false, and changes nothing, if it was given before."""
@@ -268,11 +269,30 @@ class Economy:
             settings.check_founding(store.label, store.founding_policy, freeze(self._population, with_novices=True))
         return store
 
-    def _workshop(
-        self, graph: App, reward: RewardFunction | RunEvaluator, concurrency: int, options: TrainOptions
-    ) -> Workshop:
-        arena = Arena.of(graph, self, options.get("config"), options.get("context"))
-        return Workshop(arena, reward, Slots(concurrency, options.get("retries", Retries())), self.mutator)
+    def _prepare(
+        self,
+        graph: App | Cluster | str,
+        trainset: Examples,
+        reward: RewardFunction | RunEvaluator,
+        valset: Examples | None,
+        budget: Budget,
+        concurrency: int,
+        options: TrainOptions,
+    ) -> tuple[Run, Callable[[Runner], Runner]]:
+        """The run, and a function from the local runner to the one that it is to use."""
+        graph = Cluster(graph) if isinstance(graph, str) else graph
+        app = graph.graph(self) if isinstance(graph, Cluster) else graph
+        config, context, retries = options.get("config"), options.get("context"), options.get("retries", Retries())
+        workshop = Workshop(Arena.of(app, self, config, context), reward, Slots(concurrency, retries), self.mutator)
+        job = Run.prepare(workshop, self.mutator, trainset, valset, budget, options)
+        if not isinstance(graph, Cluster):
+            return job, lambda runner: runner
+        prepare_import(private=graph.address is None)
+        from langgraph_eom.training.remote import RayRunner, Recipe, SentParts
+
+        parts = None if graph.parts else SentParts(self._code, self.embedder and self.embedder.embeddings, reward)
+        recipe = Recipe(graph, replace(self.policy(), code=()), parts, retries, config, context)
+        return job, partial(RayRunner, recipe, workshop.slots)
 
     def _execute(self, job: Run, run_dir: Location | None, runner: Runner) -> TrainingResult:
         if not self._training.acquire(blocking=False):

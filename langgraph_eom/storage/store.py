@@ -125,11 +125,18 @@ class RunStore:
         with self.database.reading() as connection:
             return [(episode, unpack(dict, packed)) for episode, packed in connection.execute(query)]
 
+    def number_of(self, episode_id: str) -> int:
+        query = self.rows(schema.episodes, "number").where(schema.episodes.c.key == episode_key(episode_id))
+        with self.database.reading() as connection:
+            number: int | None = connection.scalar(query)
+        if number is None:
+            raise ValueError(f"{self.label} has no episode {episode_id!r}.")
+        return number
+
     def episode(self, which: int | str) -> Outcome:
         """A settled episode, by its number or its id."""
-        table = schema.episodes
-        wanted = table.c.key == episode_key(which) if isinstance(which, str) else table.c.number == which
-        position = self.rows(table, "position").where(wanted).limit(1)
+        number = self.number_of(which) if isinstance(which, str) else which
+        position = self.rows(schema.episodes, "position").where(schema.episodes.c.number == number)
         query = self.rows(schema.log, "entry").where(schema.log.c.position == position.scalar_subquery())
         with self.database.reading() as connection:
             packed = connection.scalar(query)
