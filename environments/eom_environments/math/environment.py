@@ -14,7 +14,7 @@ from eom_environments.math.grader import grade
 from eom_environments.options import Options
 from eom_environments.splits import Example
 from eom_environments.workers import speak
-from langgraph_eom import Budget, Environment, Resources, Reward, Role
+from langgraph_eom import Budget, Environment, Resources, Reward, Role, capped
 
 BOX = r"End with the final answer in \boxed{}."
 
@@ -61,7 +61,7 @@ def reward(example: Example, output: Mapping[str, Any]) -> Reward:
 
 def create(resources: Resources) -> Environment:
     options = resources.settings(MathOptions)
-    model = resources.model.bind(max_tokens=options.tokens)
+    model = capped(resources.model, options.tokens)
 
     def work(state: MessagesState) -> dict[str, Any]:
         # One message with the problem last: given a conversation, small models chat instead of solving.
