@@ -4,6 +4,7 @@ python benchmarks/demo.py [--seeds 0 1 2] [--held-out dev]
 """
 
 import argparse
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -19,13 +20,13 @@ from eom_environments.support.choosing import choose, example_line
 from eom_environments.support.desk import ACTIONS, DESKS, INSTRUCTIONS
 from eom_environments.support.environment import create
 from eom_tools.local import LocalChatModel
-from langgraph_eom import Budget, Economy, Environment, Estimate, Policy, Resources, Rules
+from langgraph_eom import Budget, Economy, Environment, Estimate, Policy, Resources, Rules, TrainingResult
 
 Handler = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 
 RANDOM_CONTROL = Rules(trials=False, auction=False, culling="random")
-# GEPA also spends rounds on roles that have no prompt, so only its calls to the model are held to our limit.
-GEPA_EPISODES_PER_CALL = 4
+# Peers are held to the model calls that ours made. GEPA also spends episodes on roles that have no prompt.
+PEER_EPISODES_PER_CALL = 8
 # The complete agent is told the division of work that the other methods have to find.
 HANDBOOK = (
     "You send a phone company's support tickets to the right desk. Reply with one word: "
@@ -49,21 +50,20 @@ def complete_agent(model: BaseChatModel, environment: Environment, seed: int) ->
     }
 
 
-def economy(environment: Environment, seed: int, rules: Rules) -> Policy:
+def economy(environment: Environment, seed: int, rules: Rules, budget: Budget) -> TrainingResult:
     mutator, embeddings = environment.mutator, environment.embeddings
     trainee = Economy(environment.roles, mutator=mutator, embeddings=embeddings, rules=rules, seed=seed)
     graph, tickets = environment.build(trainee).compile(), environment.load().train
-    return trainee.train(graph, tickets, environment.reward, budget=environment.budget, concurrency=1).policy
+    return trainee.train(graph, tickets, environment.reward, budget=budget, concurrency=1)
 
 
-def gepa(environment: Environment, seed: int) -> Policy:
-    calls = int(environment.budget.limits["episodes"])
+def gepa(environment: Environment, seed: int, budget: Budget) -> Policy:
     return train_gepa(
         environment.roles,
         environment.build,
         environment.load().train,
         environment.reward,
-        budget=Budget(model_calls=calls, episodes=GEPA_EPISODES_PER_CALL * calls),
+        budget=budget,
         mutator=environment.mutator,
         seed=seed,
     )
@@ -73,8 +73,11 @@ def methods(resources: Resources, seed: int) -> Iterator[tuple[str, Handler]]:
     """Each method trains in an environment of its own, so that none finds another's replies free of charge."""
     environment = create(resources)
     start = Policy.from_roles(environment.roles, seed=seed)
-    ours = economy(create(resources), seed, Rules())
-    peer = gepa(create(resources), seed)
+    result = economy(create(resources), seed, Rules(), environment.budget)
+    ours, calls = result.policy, result.usage.model_calls
+    print(f"Seed {seed}: {calls} model calls each.", file=sys.stderr)
+    budget = Budget(model_calls=calls, episodes=PEER_EPISODES_PER_CALL * calls)
+    peer = gepa(create(resources), seed, budget)
     policies = {
         "untrained": start,
         "ours": ours,
@@ -82,7 +85,7 @@ def methods(resources: Resources, seed: int) -> Iterator[tuple[str, Handler]]:
         "ours, prompts alone": replace(start, agents=ours.agents),
         "GEPA": peer,
         "GEPA's prompt, our routing": replace(ours, agents=peer.agents),
-        "random winners and culling": economy(create(resources), seed, RANDOM_CONTROL),
+        "random winners and culling": economy(create(resources), seed, RANDOM_CONTROL, budget).policy,
     }
     yield from ((name, environment.build(policy).compile().invoke) for name, policy in policies.items())
     yield "one complete agent", complete_agent(resources.model, environment, seed)
@@ -101,6 +104,10 @@ def compare(model: BaseChatModel, seeds: Sequence[int], held_out: str) -> None:
     for seed in seeds:
         for name, handle in methods(resources, seed):
             results[name].append(measure(handle, environment))
+    print_table(results)
+
+
+def print_table(results: Mapping[str, Sequence[Sequence[float]]]) -> None:
     print("| Method | Quality | 95% interval | Each seed | Right desk | Right action |\n|---|---|---|---|---|---|")
     for name, runs in results.items():
         qualities, desks, actions = zip(*runs, strict=True)

@@ -45,9 +45,12 @@ class Showcase:
         self._heading("A support desk with no supervisor")
         self._show(
             f"One of the desks ({desks}) takes a ticket, a clerk asks the chat model what to do, and a writer "
-            "replies. Each step is auctioned, and the winner pays its bid to the agent before it. Nobody is told how "
-            f"this company divides its work, or any right answer: {training} training tickets give only a reward, "
-            f"and {held_out} others are held out."
+            "replies. Each step is auctioned among the agents that wake. Equal bids go to the best fit, and the "
+            "winner pays its bid to the agent before it."
+        )
+        self._show(
+            "No agent is told how this company divides its work, or any right answer. "
+            f"{training} training tickets give only a reward, and {held_out} others are held out."
         )
 
     def first_ticket(self, handling: Handling) -> None:
@@ -58,9 +61,7 @@ class Showcase:
     def training(self, economy: Economy, episodes: float, before: Evaluation) -> Iterator[OnEpisode]:
         self._show(Text(f"Held-out quality before training: {before.mean:.0%}", "bold"))
         self._heading("Training")
-        self._show(
-            "A newborn replays its parent's tickets, and is paid the difference. It wins the seat or goes broke."
-        )
+        self._show("Newborns replay the clerk's steps and earn the difference, until they win its seat or go broke.")
         ticker = Ticker(self._console, economy, episodes)
         with ticker.shown():
             yield ticker.settled
@@ -105,11 +106,14 @@ class Showcase:
             self._console.print(plain(f"    {shlex.join(['eom', *words])}"), style="cyan", soft_wrap=True)
 
     def _auctions(self, title: str, handling: Handling) -> None:
-        table = columns("step", "awake (bid)", "winner", "pays", "and says")
+        table = columns("step", "awake", ">bid", ">fit", "the winner pays", "and says")
         for number, (auction, step) in enumerate(zip(handling.auctions, handling.steps, strict=False), 1):
-            bids = "\n".join(f"{name} ({bid:.2f})" for name, bid in auction["bids"].items())
-            payment = f"{step['bid']:.2f} to {step['paid_to']}"
-            table.add_row(str(number), bids, Text(step["agent"], "cyan"), payment, plain(step["output"]))
+            for name in sorted(auction["bids"], key=lambda name: name != step["agent"]):
+                offer = name, f"{auction['bids'][name]:.2f}", f"{auction['woke'][name]:.2f}"
+                if name == step["agent"]:
+                    table.add_row(str(number), *offer, f"{step['bid']:.2f} to {step['paid_to']}", plain(step["output"]))
+                else:
+                    table.add_row("", *offer, style="dim")
         verdict, colour = _VERDICTS[handling.reward]
         self._console.print(Text.assemble((f"  {title}: ", "bold"), (f"{verdict}, reward {handling.reward:g}", colour)))
         self._show(table)
@@ -119,7 +123,8 @@ class Showcase:
         self._console.print()
 
     def _show(self, content: RenderableType) -> None:
-        self._console.print(Padding(content, (0, 0, 1, 2), expand=False))
+        self._console.print(Padding(content, (0, 0, 0, 2), expand=False))
+        self._console.line()
 
 
 def _share(evaluation: Evaluation, least: float) -> float:

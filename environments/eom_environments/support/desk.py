@@ -18,10 +18,10 @@ DESKS = {
     "partners": "Services that we resell for other companies.",
 }
 PROMISES = {
-    "refund": "will send your money back",
-    "repair": "will get it working again",
-    "cancel": "will cancel it for you",
-    "explain": "will write back with the details",
+    "refund": "will refund you",
+    "repair": "will get it fixed",
+    "cancel": "will cancel it",
+    "explain": "will send details",
 }
 ACTIONS = tuple(PROMISES)
 INSTRUCTIONS = (

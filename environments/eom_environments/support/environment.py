@@ -11,7 +11,7 @@ from eom_environments.support.mutator import add_example
 from eom_environments.support.tickets import load_tickets, reward
 from langgraph_eom import Budget, Environment, Resources
 
-BUDGET = Budget(episodes=1200)
+BUDGET = Budget(episodes=1500)
 
 
 class Options(BaseModel):
