@@ -140,7 +140,7 @@ class Models:
         provider, name = _split(spec)
         if provider == LOCAL:
             return _local_chat(name)
-        options = self._client | {"rate_limiter": self._limiter}
+        options: dict[str, Any] = self._client | {"rate_limiter": self._limiter}
         if self.base_url and provider in (None, "openai"):
             from langgraph_eom.cli.compatible import chat_at
 

@@ -59,6 +59,14 @@ def test_a_mistake_in_the_config_is_named(eom, config, old, new, expected):
     assert expected in eom("train", config, "--dry-run").error
 
 
+@pytest.mark.parametrize(("row", "expected"), [("Take 1,#DIV/0!", "spreadsheet error"), ("Total,99", "not a task")])
+def test_a_spreadsheets_leftovers_are_not_trained_on(eom, config, row, expected):
+    config.write_text('[reward]\nkind = "numeric"\n' + config.read_text())
+    Path("tasks.csv").write_text(f"{Path('tasks.csv').read_text()}{row}\n")
+    error = eom("train", config, "--dry-run").error
+    assert "tasks.csv, row 26" in error and expected in error
+
+
 def test_a_missing_extra_is_named(eom, config, server, monkeypatch):
     monkeypatch.delitem(sys.modules, "eom_tools.local", raising=False)
     monkeypatch.setitem(sys.modules, "eom_tools.local.chat", None)

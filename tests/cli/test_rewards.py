@@ -22,6 +22,7 @@ def marked(reward, answer, reply, *settings):
         ("1,00,000", "1e5", True),
         ("12%", "0.12", True),
         ("12", "12 percent", True),
+        ("40.25-", "-40.25", True),
         ("(40)", "-$40", True),
         ("\u22124", "x = -4", True),
         ("0.75", "3/4", True),

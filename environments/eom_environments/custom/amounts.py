@@ -37,8 +37,8 @@ class Amount:
 def amounts_in(text: str, decimal_mark: str = ".") -> list[Amount]:
     """Every number in `text`. `decimal_mark` settles those, like `1,450`, that can be read both ways."""
     text = _tidied(text)
-    if bracketed := re.fullmatch(r"\W?\((\W?[\d.,]+)\)", text):  # As accountants write a loss.
-        text = f"-{bracketed[1]}"
+    if loss := re.fullmatch(r"\W?\((\W?[\d.,]+)\)|(\W?[\d.,]+)-", text):  # As accountants write one.
+        text = f"-{loss[1] or loss[2]}"
     return [amount for found in _AMOUNT.finditer(text) for amount in _amounts(found, decimal_mark)]
 
 

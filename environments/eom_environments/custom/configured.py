@@ -1,5 +1,6 @@
 """A task described by a config file: roles on one model, a task file and a reward."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,8 @@ from langgraph_eom import Budget, Environment, Resources, Role, Row, create_econ
 from langgraph_eom.spreadsheet import column_key
 
 DEFAULT_ACTIONS = 600
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
+_FORMULA_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|ERROR!)")
 
 
 def create(config: Config, folder: Path, resources: Resources) -> Environment:
@@ -64,7 +67,7 @@ def files(config: Config, folder: Path) -> list[Path]:
 
 def _role(section: RoleSection, folder: Path, *, alone: bool) -> Role:
     tools = [import_named(spec, folder)[1] for spec in section.tools]
-    return Role(**section.model_dump() | {"tools": tools, "final": section.final or alone})
+    return Role(**section.model_dump(exclude={"tools", "final"}), tools=tools, final=section.final or alone)
 
 
 def _rows(config: Config, data: Path | None) -> tuple[list[Row], list[Row]]:
@@ -80,10 +83,19 @@ def _example(row: Row, config: Config) -> Example:
     inputs, answer = config.data.input, config.answer_column
     text = str(row[inputs[0]]) if len(inputs) == 1 else "\n".join(f"{column}: {row[column]}" for column in inputs)
     outputs = {column: value for column, value in row.items() if column not in inputs}
-    if answer and isinstance(row[answer], list | dict) and config.reward.kind in ("exact", "contains"):
-        raise ValueError(f"{row.where}: {answer!r} must be one answer, not several.")
-    outputs = outputs | {"answer": row[answer]} if answer else outputs
+    if config.reward.kind == "numeric" and _TOTAL.fullmatch(text):
+        raise ValueError(f"{row.where}: {text!r} is a spreadsheet's total, not a task. Delete the row.")
+    if answer:
+        outputs["answer"] = _answer(row, answer, config.reward.kind)
     return {"inputs": {"text": text}, "outputs": outputs}
+
+
+def _answer(row: Row, column: str, kind: str) -> Any:
+    if isinstance(row[column], list | dict) and kind in ("exact", "contains", "numeric"):
+        raise ValueError(f"{row.where}: {column!r} must be one answer, not several.")
+    if _FORMULA_ERROR.fullmatch(str(row[column])):
+        raise ValueError(f"{row.where}: {column!r} holds the spreadsheet error {row[column]}. Mend or delete the row.")
+    return row[column]
 
 
 def _as_chat(example: Example) -> Example:
