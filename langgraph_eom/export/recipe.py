@@ -2,17 +2,20 @@
 
 import json
 from argparse import Namespace
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
+from pydantic import ValidationError
+from pydantic.dataclasses import dataclass
 
 from eom_environments.custom import coded
 from eom_environments.custom.imports import import_named
 from langgraph_eom.cli.targets import find_target
 from langgraph_eom.environment import Resources
+from langgraph_eom.market.episodes import first_problem
 from langgraph_eom.policy import Policy
 from langgraph_eom.training.arena import App
 
@@ -20,7 +23,7 @@ RECIPE_FILE, FORMAT_VERSION = "eom.json", 1
 SERVING_RETRIES = 2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config={"extra": "forbid"})
 class Recipe:
     """A target and its options, as on the command line. Paths are relative to the app's folder."""
 
@@ -40,7 +43,8 @@ class Recipe:
             if (version := content.pop("format_version")) == FORMAT_VERSION:
                 return cls(**content)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
-            raise ValueError(f"{path} is damaged ({error!r}). `eom export` writes it.") from None
+            problem = first_problem(error) if isinstance(error, ValidationError) else repr(error)
+            raise ValueError(f"{path} is damaged ({problem}). `eom export` writes it.") from None
         raise ValueError(f"{path} has format version {version!r}; upgrade langgraph-eom.")
 
     def compile(self, policy: Policy, folder: Path) -> App:

@@ -10,6 +10,7 @@ import pytest
 
 from langgraph_eom import Policy, Role
 from langgraph_eom.cli import main
+from langgraph_eom.export.recipe import Recipe
 from langgraph_eom.export.requirements import requirement_files
 from tests.export import shop
 from tests.servers.openai import OpenAIServer
@@ -172,3 +173,13 @@ def test_a_provider_that_is_imported_by_a_computed_name_is_required(export, proj
     (project / "helpers/__init__.py").write_text("__import__('langchain_' + 'inhouse')")
     assert export("graph:build") == 0
     assert "./wheels/langchain_inhouse-1.0-py3-none-any.whl" in (app / "requirements.txt").read_text()
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [({"target": None}, "target"), ({"seed": "n/a"}, "seed"), ({"sed": 1}, "sed"), ({"format_version": 2}, "upgrade")],
+)
+def test_a_badly_edited_recipe_names_its_fault(tmp_path, change, reason):
+    (tmp_path / "eom.json").write_text(json.dumps(json.loads(Recipe("math").to_json()) | change))
+    with pytest.raises(ValueError, match=rf"damaged \({reason}:|; {reason}"):
+        Recipe.load(tmp_path / "eom.json")
