@@ -7,6 +7,7 @@ The targets are 10 MB and 10 s. The peer is a process that only reads every logg
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -94,28 +95,29 @@ def make_run(folder: Path, episodes: int, roles: int, rules: Rules) -> None:
             position = change.position
 
 
-def seconds_of(code: str, *arguments: object) -> float:
-    started = time.perf_counter()
+def seconds_of(code: str, *arguments: object) -> tuple[float, float]:
+    """Wall and CPU time, start-up included."""
+    started, used = time.perf_counter(), sum(os.times()[2:4])
     subprocess.run([sys.executable, "-c", code, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - started
+    return time.perf_counter() - started, sum(os.times()[2:4]) - used
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--episodes", type=int, default=100_000)
     parser.add_argument("--roles", type=int, default=3)
-    parser.add_argument("--paper", action="store_true", help="use the paper's rules, which make many more agents")
+    parser.add_argument("--paper", action="store_true", help="use the paper's rules")
     parser.add_argument("--run", type=Path, help="keep the run here, or use the one that is there")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder, page = args.run or Path(scratch, "run"), Path(scratch, "report.html")
         if not folder.exists():
             make_run(folder, args.episodes, args.roles, Rules.paper() if args.paper else Rules())
-        seconds, peer = seconds_of(EOM, "report", folder, "--output", page), seconds_of(READ_LOG, folder)
+        (wall, cpu), (_, peer) = seconds_of(EOM, "report", folder, "--output", page), seconds_of(READ_LOG, folder)
         with RunStore(folder) as store:
             population = store.state().population
         print(f"{population.episodes:,} episodes, {population.births:,} births: {page.stat().st_size / 1e6:.2f} MB")
-        print(f"{seconds:.1f} s, start-up included; {seconds / peer:.2f} times reading the log once ({peer:.1f} s)")
+        print(f"{wall:.1f} s; {cpu:.1f} s of CPU, {cpu / peer:.2f} times that of reading the log once ({peer:.1f} s)")
 
 
 if __name__ == "__main__":
