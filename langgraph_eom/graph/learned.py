@@ -12,6 +12,10 @@ from langgraph_eom.market.kernel import Situation, unit_vectors
 AWAKE_WITHIN = 0.25
 # With such a lead from rewards alone, no answer from the model could change the winner.
 DECISIVE_LEAD = 0.6
+# Rewards overrule the model's answer only by this lead: they generalise more loosely than it does.
+HEAD_START = 0.3
+# In training, a role that the model passed over is tried where its favourite earns less than about this.
+SECOND_CHANCE = 0.35
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ def weigh(scene: Scene, agents: Sequence[Agent]) -> Steps[Verdict]:
     conditions = {r.name: _condition(r.when, r.name) for r in scene.policy.roles if r.name in with_text}
     roles = [role for role in conditions if role not in scene.barred]
     situation = yield from scene.situation(roles if scene.must_finish and len(roles) < len(conditions) else [])
-    asked = None
+    asked = favourite = None
     if scene.setup.judge is None:
         priors = _priors(scene, (yield from _nearness(scene, {role: conditions[role] for role in roles})))
     else:
@@ -48,8 +52,11 @@ def weigh(scene: Scene, agents: Sequence[Agent]) -> Steps[Verdict]:
             bids = {agent.role: agent.bid for agent in allowed if not agent.specialist}
             yes = [role for role in roles if answers[role] >= 0.5]
             asked = favourite = max(yes, key=lambda role: (bids[role], answers[role]), default="")
-        priors = {role: float(role == favourite) for role in roles} if favourite else {}
+        passed_over = SECOND_CHANCE if scene.exploring else 0.0
+        priors = {role: 1.0 if role == favourite else passed_over for role in roles} if favourite else {}
     scores = scene.policy.experience.scores(situation, priors, scene.rng("curiosity") if scene.exploring else None)
+    if favourite and not scene.exploring:
+        scores[favourite] += HEAD_START
     return Verdict(_awake(scores), nearness, situation.stage, asked)
 
 
@@ -85,7 +92,9 @@ def _priors(scene: Scene, nearness: Mapping[str, float]) -> dict[str, float]:
     if all(role in acted for role in nearness):
         return {}
     low, high = min(nearness.values()), max(nearness.values())
-    return {role: ((near - low) / (high - low or 1)) ** 2 - 1.01 * acted.get(role, 0) for role, near in nearness.items()}
+    return {
+        role: ((near - low) / (high - low or 1)) ** 2 - 1.01 * acted.get(role, 0) for role, near in nearness.items()
+    }
 
 
 def _awake(scores: Mapping[str, float]) -> dict[str, float]:

@@ -6,9 +6,8 @@ from typing import Literal
 from langgraph_eom.market import auction
 from langgraph_eom.market.agents import Agent, Origin
 from langgraph_eom.market.population import Event, Population
-from langgraph_eom.market.trials import Trial
+from langgraph_eom.market.trials import MAX_TRIES, Trial
 
-MAX_TRIES = 6
 LONGEST_REST = 64
 
 

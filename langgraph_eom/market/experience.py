@@ -123,7 +123,7 @@ class Experience:
         memories, lessons = dict(taught.memories), taught.lessons
         for step, situation in steps:
             if step.favourite is not None:
-                lessons = lessons.adding(Lesson(situation, step.favourite))
+                lessons = lessons.adding(Lesson(situation, step.favourite, step.favourite == step.role, score))
             memory = memories.get(step.role, Memory(spread=taught.spread))
             memories[step.role] = memory.adding(Result(situation, score))
         return replace(taught, memories=memories, lessons=lessons)

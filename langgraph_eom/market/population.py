@@ -86,7 +86,7 @@ class Population:
 
     @property
     def capacity(self) -> int:
-        return self.rules.max_agents or 24 + 2 * len(self.roles)
+        return self.rules.max_agents or 24 + 4 * len(self.roles)
 
     def headcount(self) -> Counter[str]:
         return Counter(account.agent.role for account in self.serving)

@@ -53,9 +53,9 @@ class Rules(BaseModel):
 
     trials: bool = True
     """Whether a newborn must beat the incumbent in a trial before it serves."""
-    trial_lead: PositiveFloat = 1.8
+    trial_lead: PositiveFloat = 1.5
     """The smallest lead, in typical reward differences, that wins a trial. Noise raises it."""
-    trial_fee: NonNegativeFloat = 0.015
+    trial_fee: NonNegativeFloat = 0.01
     """What a novice pays for each replay, so that one that changes nothing leaves."""
 
     exploitation: bool = True
@@ -73,7 +73,7 @@ class Rules(BaseModel):
     culling: Literal["bankrupt", "random"] = "bankrupt"
     """A control: with "random", each bankruptcy removes a random agent instead."""
     max_agents: PositiveInt | None = None
-    """The population cap, novices included. By default 24 plus two a role."""
+    """The population cap, novices included. By default 24 plus four a role."""
     min_agents_per_role: PositiveInt = 1
     max_prompt_chars: PositiveInt = 4000
     """Longer rewrites are refused, unless within twice the founder's length."""

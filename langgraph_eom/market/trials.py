@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 
+MAX_TRIES = 6
 # One lucky replay must not win a trial alone.
 LARGEST_PAY = 1.4
 # A lead that wins this share of the next differences needs no more than the smallest lead.
 TRUSTED_SHARE = 0.56
 BAR_PER_DOUBT = 14.0
 # Unpaired episodes share no luck, so each says less.
-UNPAIRED_WEIGHT = 0.5
+UNPAIRED_WEIGHT = 0.35
 
 
 @dataclass
@@ -88,7 +89,7 @@ class Evidence:
 
     def bar(self, smallest: float) -> float:
         """The lead that wins a trial. It rises when leads do not hold: noise is high, or rewrites hurt."""
-        holds = self.leader_wins.mean(prior=self.wins.mean(0.5, 4) + 0.08, strength=10)
+        holds = self.leader_wins.mean(prior=self.wins.mean(0.5, 4) + 0.08, strength=20)
         return smallest + BAR_PER_DOUBT * max(0.0, TRUSTED_SHARE - holds)
 
     def convinced(self, trial: Trial, lead: float, smallest: float) -> bool:

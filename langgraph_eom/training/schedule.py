@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 from langgraph_eom.freezing import freeze
 from langgraph_eom.market import evolution
+from langgraph_eom.market.curriculum import Plan
 from langgraph_eom.policy import Policy
 from langgraph_eom.training.budget import Budget, spending
 from langgraph_eom.training.jobs import Example, Job, ScoreJob, TrainJob
 from langgraph_eom.training.state import RunState, Ticket
 
 REPLAYS_PER_EPISODE = 4
-# An episode's replays run side by side after it, so each fills a slot for part of the job's time.
-REPLAY_LOAD = 0.35
+# An episode's replays run side by side after it, so fewer such jobs than slots keep the slots busy.
+REPLAYING_JOBS_PER_SLOT = 0.62
 # Scoring the starting policy stops at this share of the budget; scoring the trained one gets as much.
 VALIDATION_SHARE = 1 / 3
 Planned = Iterator[tuple[Ticket, Job]]
@@ -35,6 +36,10 @@ class Schedule:
         size = len(self.valset)
         self._validation_order = self.state.population.rng("validation").sample(range(size), size)
         self._trained: Policy | None = None
+        self._first_window = self.concurrency + min(3 * self.concurrency, 16)
+        seats = min(max(3, len(self.evolvable)), 8)
+        self._replays = max(REPLAYS_PER_EPISODE, seats - 2)
+        self._places = 3 * seats + min(self.concurrency, 64) * 2 // 5
 
     @property
     def window(self) -> int:
@@ -43,7 +48,12 @@ class Schedule:
         More keeps the slots busy behind a slow episode; less keeps plans fresh, which matters most early on.
         """
         slots = self.concurrency
-        return 1 if slots == 1 else slots + min(3 * slots, 16) + min(6 * slots, self.state.settled // 32)
+        return 1 if slots == 1 else self._first_window + min(6 * slots, self.state.settled // 64)
+
+    def _load(self, plan: Plan) -> float:
+        """Trials suffer most from stale plans, so a job with replays takes more of the window."""
+        full = max(1.0, self._first_window / (1 + REPLAYING_JOBS_PER_SLOT * self.concurrency))
+        return 1 + (full - 1) * plan.replays / self._replays
 
     def fill(self) -> Planned:
         """Plan every job that may start now, moving to the next phase once one has drained."""
@@ -97,14 +107,13 @@ class Schedule:
                 return
             rng = population.rng("job", state.first_episode, state.jobs)
             unborn = [ticket.seat for ticket in state.tickets if ticket.seat]
-            places = 6 + min(self.window, 64) // 4
-            if order := evolution.next_birth(population, self.evolvable, unborn, places, rng):
+            if order := evolution.next_birth(population, self.evolvable, unborn, self._places, rng):
                 # A birth is due soon, so that the child can be tried without waiting a whole window.
                 yield self._issue(len(running) // 4, order, seat=order.parent.seat)
                 continue
-            if sum(1 + REPLAY_LOAD * plan.replays for plan in running) >= self.window:
+            if sum(map(self._load, running)) >= self.window:
                 return
-            replays = max(0, int(min(REPLAYS_PER_EPISODE, room / 2 - 1)))
+            replays = max(0, int(min(self._replays, room / 2 - 1)))
             plan = state.curriculum.plan(population, running, replays, rng)
             policy = policy or freeze(population, with_novices=True)
             version = f"training@{population.episodes}"
