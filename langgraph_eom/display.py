@@ -43,7 +43,7 @@ class Table:
 
     def html(self) -> str:
         def row(tag: str, cells: Sequence[str]) -> str:
-            style = "text-align:left;white-space:pre-wrap;max-width:40em"
+            style = "text-align:left;padding:2px 8px;white-space:pre-wrap;max-width:40em"
             return "<tr>" + "".join(f'<{tag} style="{style}">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
 
         header, *rows = self._lines()
