@@ -153,4 +153,4 @@ def test_the_tool_reports_costs_and_keeps_the_reward_apart():
     call = {"type": "tool_call", "id": "1", "name": "evaluate_designs", "args": arguments}
     message = design_tool(Search(LAYER)).invoke(call)
     assert all(part in message.text for part in ("451584 cycles", "{oops} => syntax", "left: 49"))
-    assert message.artifact == {"reward": 1}
+    assert message.artifact == {"reward": 1, "spent": 1}

@@ -165,7 +165,8 @@ def test_threads_share_one_budget_and_a_gain_is_paid_once(evaluator):
 def test_branches_are_rewarded_alike_and_the_best_is_saved(evaluator, tmp_path):
     path = tmp_path / "run" / "cloudcast.json"
     workspace = Workspace(evaluator, path=path)
-    assert [attempt(workspace.fork(), RELAY) for _ in range(2)] == pytest.approx([0.8, 0.8])
+    branches = [workspace.fork(), workspace.fork()]
+    assert [attempt(branch, RELAY) for branch in branches] == pytest.approx([0.8, 0.8])
     assert (workspace.program, workspace.best.program) == (SEED_PROGRAM, RELAY)
     resumed = Workspace(evaluator, evaluations=2, path=path)
     assert (resumed.program, resumed.evaluate().evaluation.reason) == (RELAY, "budget_spent")
