@@ -16,6 +16,7 @@ from langgraph_eom.cli.experiment import Experiment, reported
 from langgraph_eom.cli.output import note, say_json, say_table
 from langgraph_eom.cli.runs import RUNS, folder_name, with_trained_options
 from langgraph_eom.cli.targets import Target, find_target, load_policy
+from langgraph_eom.display import counted
 
 UNTRAINED = "untrained"
 
@@ -82,7 +83,7 @@ def _print_text(results: list[_Scored]) -> None:
     first, usages = results[0], [result.evaluation.usage for result in results]
     if len(results) == 1:
         estimate = first.evaluation.estimate
-        facts = {"Score": f"{estimate}, the mean reward on {estimate.count:,} test rows with its 95% interval"}
+        facts = {"Score": f"{estimate}, the mean reward on {counted(estimate.count, 'test row')} with its 95% interval"}
         facts |= first.experiment.figures()
     else:
         facts = {"Score": seeds.in_words([result.evaluation.mean for result in results])}

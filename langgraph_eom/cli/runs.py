@@ -131,5 +131,5 @@ def _file_digest(path: Path) -> str:
 
 def _fingerprint(target: Target, args: argparse.Namespace) -> str:
     """The same command on the same files finds its run again, and any other starts a new one."""
-    names = (*_TRAINING_OPTIONS, *BUDGET_LIMITS, "base_url", "concurrency", "target", "run_dir")
+    names = (*_TRAINING_OPTIONS, *BUDGET_LIMITS, "base_url", "concurrency", "ray", "workers", "target", "run_dir")
     return digest([getattr(args, name) for name in names], contents(target, args))

@@ -15,8 +15,10 @@ from langgraph_eom.cli.output import note, say, say_json, say_table
 from langgraph_eom.cli.runs import Command, RunPlace, as_flags, contents, digest
 from langgraph_eom.cli.targets import POLICY_FILE, Target, find_target
 from langgraph_eom.cli.training_plan import TrainingPlan
+from langgraph_eom.display import Diff, counted, duration
 from langgraph_eom.report import record_test
 from langgraph_eom.training.evaluation import Comparison
+from langgraph_eom.training.result import DIFFS_SHOWN, KEPT_STARTING, cost_table, troubles_note, work_done
 from langgraph_eom.usage import Usage
 
 
@@ -66,7 +68,7 @@ def _plan(target: Target, args: argparse.Namespace, seed: int) -> TrainingPlan:
 def _train(plan: TrainingPlan, *, resumes: bool) -> _Trained:
     experiment, place = plan.experiment, plan.place
     with redirect_stdout(sys.stderr):
-        note(f"Scoring the untrained policy on {len(experiment.test):,} test rows.")
+        note(f"Scoring the untrained policy on {counted(len(experiment.test), 'test row')}.")
         before = _scored(plan, plan.economy.policy())
         note(f"{'Resuming' if resumes else 'Training in'} {plan.run_label}. Ctrl-C keeps what was learned.")
         result = plan.train()
@@ -117,7 +119,7 @@ def _print_json(outcomes: list[_Trained]) -> None:
 
 def _print_text(outcomes: list[_Trained]) -> None:
     if len(outcomes) == 1:
-        say(f"{outcomes[0].result}\n")
+        _print_training(outcomes[0].result)
         facts = _test_facts(outcomes[0]) | dict(outcomes[0].plan.experiment.figures())
     else:
         facts = {f"Seed {outcome.plan.experiment.seed}": _seed_line(outcome) for outcome in outcomes}
@@ -128,6 +130,19 @@ def _print_text(outcomes: list[_Trained]) -> None:
     say("\nNext:")
     for command in _next_commands(plan):
         say(f"  {command}")
+
+
+def _print_training(result: TrainingResult) -> None:
+    """Without the result's own verdict, which knows nothing of the test rows."""
+    say(f"Trained for {duration(result.seconds)}: {work_done(result.usage)}. Stopped: {result.stopped}.\n")
+    if result.usage.model_calls:
+        say(f"{cost_table(result.usage).text()}\n")
+    if result.troubles:
+        say(f"{troubles_note(result.troubles)}\n")
+    if result.kept_starting_policy:
+        say(f"{KEPT_STARTING}\n")
+    for diff in [diff for diff in result.diffs.values() if diff][:DIFFS_SHOWN]:
+        say(f"{Diff(diff).text()}\n")
 
 
 def _test_facts(outcome: _Trained) -> dict[str, object]:
