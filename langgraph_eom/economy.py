@@ -76,11 +76,8 @@ class Economy:
         self.embedder = None if embeddings is None else Embedder(embeddings)
         self.store: RunStore | None = None
         self._code = start.code
-        self._memory = MemoryBooks(thaw(start), self.embedder)
-        self._books: Books = self._memory
+        self._books: Books = MemoryBooks(thaw(start), self.embedder)
         self._frozen: Policy | None = None
-        # The token of the run that holds all this economy has learned, if it was trained in one.
-        self._copy_of: int | None = None
         self._changing, self._training = threading.RLock(), threading.Lock()
         if run_dir is not None:
             self._attach(self._join(run_dir))
@@ -137,6 +134,7 @@ class Economy:
             valset: Scores the policy before and after. If training did worse, the starting policy is kept.
             concurrency: How many episodes, replays, mutations and rewards run at once.
             run_dir: A folder or a database URL in which to keep the run. The same call again resumes it.
+                The economy lives there from then on.
         """
         job, spread = self._prepare(graph, trainset, reward, valset, budget, concurrency, options)
         return self._execute(job, run_dir, spread(ThreadRunner(job.workshop)))
@@ -237,7 +235,7 @@ class Economy:
             try:
                 yield
             finally:
-                self._frozen = self._copy_of = None
+                self._frozen = None
 
     def _kept(self, action: str) -> "RunStore":
         if self.store is None:
@@ -256,16 +254,11 @@ class Economy:
         from langgraph_eom.storage.store import RunStore, find_run
 
         database = Database.at(run_dir)
-        if self.store:
-            if find_run(database) != (self.store.id, self.store.token):
-                raise ValueError(
-                    f"This economy lives in {self.store.label}. Leave out `run_dir`, "
-                    "or train `Economy(economy.policy(trial_share=1))` in the other run."
-                )
-            return RunStore(database)
-        founded = journal.found(database, self._population, self._memory.learned)
+        if self.store and find_run(database) == (self.store.id, self.store.token):
+            return self.store
+        founded = journal.found(database, self._population, self._books.settled())
         store = RunStore(database)
-        if not (founded or store.token == self._copy_of):
+        if not founded:
             settings.check_founding(store.label, store.founding_policy, freeze(self._population, with_novices=True))
         return store
 
@@ -299,28 +292,24 @@ class Economy:
             raise TrainingError("This economy is already being trained.")
         with ExitStack() as held:
             held.callback(self._training.release)
-            held.enter_context(self._changing)
-            held.callback(setattr, self, "_frozen", None)
+            held.enter_context(self._change())
             held.callback(runner.close)
-            if run_dir is not None:
-                return self._train_in(held.enter_context(self._join(run_dir)), job, runner)
-            if self.store:
-                return self._train_in(self.store, job, runner)
-            with self._change():
-                state = job.first_state(self._population)
+            if store := self.store if run_dir is None else self._join(run_dir):
+                return self._train_in(held.enter_context(store), job, runner)
+            state = job.first_state(self._population)
+            self._frozen = None
             return job.execute(runner, state, self.policy(), (), lambda *_: None)
 
     def _train_in(self, store: "RunStore", job: Run, runner: Runner) -> TrainingResult:
-        from langgraph_eom.storage.books import StoredBooks
         from langgraph_eom.storage.trainer import Trainer
 
         def adopt(population: Population) -> None:
-            self._books.population, self._frozen, self._copy_of = population, None, store.token
+            if store is not self.store:
+                self._attach(store)
+            self._books.population, self._frozen = population, None
 
         result = Trainer(store, self._code, adopt).train(job, runner)
         # Feedback stays queued after an interrupt, so that the same call again resumes exactly.
-        if result.stopped != "interrupted" and store.queued_feedback():
-            books = StoredBooks(store, self.embedder)
-            books.settle()
-            adopt(books.population)
+        if result.stopped != "interrupted":
+            self._books.settle()
         return result

@@ -1,6 +1,7 @@
 """Live feedback: served episodes with their rewards, and the children that they call for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import hashlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -60,6 +61,9 @@ class Books(Protocol):
     def settle(self) -> None:
         """Bring `population` up to date with all that was accepted."""
 
+    def settled(self) -> Collection[str]:
+        """The `episode_key` of each episode that feedback was settled for."""
+
     def admit(self, birth: Report, births: int) -> list[Event]:
         """Settle a birth that was ordered after `births` others, unless another process got there first."""
 
@@ -67,25 +71,33 @@ class Books(Protocol):
 class MemoryBooks:
     def __init__(self, population: Population, embedder: Embedder | None) -> None:
         self.population, self._embedder = population, embedder
-        self.learned: set[str] = set()
+        self._learned: set[str] = set()
         self._queue: dict[str, Report] = {}
 
     def add(self, feedback: Rated) -> int:
         check_embeddings(self.population.experience.embedding_model, self._embedder)
         new: dict[str, Report] = {}
         for item in [Feedback.checked(record, reward, self.population.roles) for record, reward in feedback]:
-            if not (item.episode.id in self.learned or item.episode.id in new):
-                new[item.episode.id] = item.report(self._embedder)
-        self.learned.update(new)
+            if not ((key := episode_key(item.episode.id)) in self._learned or key in new):
+                new[key] = item.report(self._embedder)
+        self._learned.update(new)
         self._queue.update(new)
         return len(new)
 
     def settle(self) -> None:
-        for episode in list(self._queue):
-            apply_live(self.population, self._queue.pop(episode))
+        for key in list(self._queue):
+            apply_live(self.population, self._queue.pop(key))
+
+    def settled(self) -> Collection[str]:
+        return self._learned
 
     def admit(self, birth: Report, births: int) -> list[Event]:
         return apply_live(self.population, birth)
+
+
+def episode_key(episode_id: str) -> str:
+    """A short, plain name for an episode, whatever its id holds."""
+    return hashlib.sha256(ascii(episode_id).encode()).hexdigest()[:32]
 
 
 def evolve(books: Books, breeder: Breeder) -> list[Agent]:

@@ -58,6 +58,11 @@ class StoredBooks:
             pass
         self._refresh()
 
+    def settled(self) -> list[str]:
+        query = self.store.rows(schema.feedback, "key").where(schema.feedback.c.item.is_(None))
+        with self.store.database.reading() as connection:
+            return list(connection.scalars(query))
+
     def admit(self, birth: Report, births: int) -> list[Event]:
         with self._changing() as (_, change, state):
             return _apply(change, state, birth) if state.population.births == births else []

@@ -38,7 +38,12 @@ class Database(ABC):
 
     def __init__(self, reader: Engine, writer: Engine) -> None:
         self._reader, self._writer = reader, writer
-        self.close = weakref.finalize(self, _dispose, os.getpid(), reader, writer)
+        self._dispose = partial(_dispose, os.getpid(), reader, writer)
+        weakref.finalize(self, self._dispose)
+
+    def close(self) -> None:
+        """Let go of the connections. Later use opens new ones."""
+        self._dispose()
 
     @staticmethod
     def at(location: Location) -> "Database":

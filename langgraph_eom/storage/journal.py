@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, bindparam, select
 
+from langgraph_eom.feedback import episode_key
 from langgraph_eom.freezing import freeze
 from langgraph_eom.market.episodes import Outcome
 from langgraph_eom.market.population import Event, Population
@@ -16,7 +17,7 @@ from langgraph_eom.market.settlement import score_of
 from langgraph_eom.storage import schema
 from langgraph_eom.storage.codec import pack
 from langgraph_eom.storage.database import Database, StoreError
-from langgraph_eom.storage.store import RunStore, episode_key, find_run
+from langgraph_eom.storage.store import RunStore, find_run
 from langgraph_eom.training.settler import Settled
 from langgraph_eom.training.state import RunState
 
@@ -86,7 +87,7 @@ class Change:
 
 
 def found(database: Database, population: Population, learned: Collection[str]) -> bool:
-    """Start a run from `population`, which has settled the episodes `learned`. False if there is a run already."""
+    """Start a run from `population`, which has settled the episode keys `learned`. False if there is a run already."""
     if find_run(database):
         return False
     if database.folder and (database.folder / POLICY_FILE).exists():
@@ -102,7 +103,7 @@ def found(database: Database, population: Population, learned: Collection[str]) 
         change.snapshot(RunState(population), "base")
         change.sample_wealth(population)
         change.write(connection)
-        if rows := [{"run": run, "key": episode_key(id_), "arrival": 0, "queued": False} for id_ in learned]:
+        if rows := [{"run": run, "key": key, "arrival": 0, "queued": False} for key in learned]:
             connection.execute(schema.feedback.insert(), rows)
     return True
 

@@ -1,6 +1,5 @@
 """`RunStore`: reading a run, and leaving feedback for it."""
 
-import hashlib
 import json
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -9,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from sqlalchemy import Connection, Select, Table, func, select
 
-from langgraph_eom.feedback import Feedback
+from langgraph_eom.feedback import Feedback, episode_key
 from langgraph_eom.market.episodes import Outcome, Reward
 from langgraph_eom.market.population import Event
 from langgraph_eom.policy import Policy
@@ -224,7 +223,3 @@ def find_run(database: Database) -> tuple[int, int] | None:
     with database.reading() as connection:
         row = connection.execute(select(runs.c.id, runs.c.token).where(runs.c.name == database.run)).first()
     return (row[0], row[1]) if row else None
-
-
-def episode_key(episode_id: str) -> str:
-    return hashlib.sha256(ascii(episode_id).encode()).hexdigest()[:32]

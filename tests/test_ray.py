@@ -1,0 +1,92 @@
+import asyncio
+import os
+import signal
+import threading
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from langgraph_eom import Budget, Cluster, RunStore, TrainingError
+from langgraph_eom.training.local_ray import prepare_import, private_cluster
+from tests.storage import world
+from tests.storage.needs import need
+
+BUILD = "tests.storage.world:build"
+
+
+@pytest.fixture(autouse=True, scope="module")
+def installed():
+    need(find_spec("ray"), "Ray")
+
+
+def test_a_private_cluster_on_loopback_gives_the_local_result_and_is_shut_down(tmp_path):
+    prepare_import(private=True)
+    import ray
+
+    addresses = set()
+
+    def look(outcome, events):
+        addresses.update(node["NodeManagerAddress"] for node in ray.nodes())
+
+    remote, local = world.train(tmp_path, graph=Cluster(BUILD, workers=2), on_settled=look), world.train(None)
+    assert remote.trained.to_json() == local.trained.to_json()
+    assert (remote.validation, remote.usage.actions) == (local.validation, local.usage.actions)
+    assert addresses == {"127.0.0.1"}
+    assert not ray.is_initialized()
+
+
+@pytest.mark.parametrize("target", ["tests.storage.world:missing", "tests.storage.world", "not a name"])
+def test_a_wrong_name_is_explained(target):
+    with pytest.raises(ValueError, match="module:build"):
+        world.train(None, graph=target)
+
+
+class TestOnARunningCluster:
+    @pytest.fixture(autouse=True, scope="class")
+    @classmethod
+    def cluster(cls):
+        with private_cluster(cpus=2):
+            yield
+
+    def test_a_killed_worker_loses_nothing(self, tmp_path):
+        def work(state):
+            Path(tmp_path, f"worker-{os.getpid()}").touch()
+            return world.work(state)
+
+        settled = []
+
+        def kill_one(outcome, events):
+            settled.append(outcome)
+            if len(settled) == 12:
+                os.kill(int(min(tmp_path.glob("worker-*")).name.removeprefix("worker-")), signal.SIGKILL)
+
+        cluster = Cluster(partial(world.build, worker=work))
+        result = world.train(tmp_path / "run", graph=cluster, episodes=120, on_settled=kill_one)
+        assert len(list(tmp_path.glob("worker-*"))) == 3
+        assert (result.trained, result.troubles) == (world.train(None, episodes=120).trained, {})
+        assert len(RunStore(tmp_path / "run").scores()) == len(list(filter(None, settled)))
+
+    def test_parts_that_do_not_pickle_are_made_on_the_workers(self):
+        lock, economy = threading.Lock(), world.economy()
+
+        def reward(example, output):
+            with lock:
+                return world.reward(example, output)
+
+        with pytest.raises(ValueError, match="parts="):
+            world.train(None, graph=BUILD, reward=reward)
+        parts = partial(SimpleNamespace, roles=world.ROLES, embeddings=None, reward=world.reward)
+        options = {"budget": Budget(episodes=20), "concurrency": 3}
+        training = economy.atrain(Cluster(BUILD, workers=1, parts=parts), world.examples(30), reward, **options)
+        assert asyncio.run(training).trained == world.train(None, valset=None, **options).trained
+
+    def test_errors_on_a_worker_reach_the_caller(self):
+        with pytest.raises(ValueError, match="finite number"):
+            world.train(None, graph=Cluster(BUILD, workers=1), reward=lambda example, output: float("nan"))
+        with pytest.raises(TrainingError, match=r"could not start.*ZeroDivisionError"):
+            world.train(None, graph=Cluster(BUILD, workers=1, parts=lambda: 1 / 0))
+        with pytest.raises(ValueError, match="the Ray cluster has 2"):
+            world.train(None, graph=Cluster(BUILD, workers=3))
