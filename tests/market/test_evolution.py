@@ -1,0 +1,104 @@
+from collections import Counter
+from random import Random
+
+import pytest
+
+from langgraph_eom import Rules
+from langgraph_eom.freezing import freeze
+from langgraph_eom.market import auction, evolution
+from tests.market.support import give_birth, play, population_of, wealth
+
+
+def test_the_novice_rule_outbids_everyone_once_and_then_fixes_the_bid():
+    population = population_of(Rules.paper())
+    child = give_birth(population).agent
+    assert [agent.name for agent in freeze(population).tiers[0]] == [child.name]
+    bid = auction.novice_bid(population.rules, 0.3, Random(0))
+    assert 0.305 <= bid <= 0.4
+    play(population, 1.0, child.name, bids=[bid])
+    play(population, 1.0, child.name, bids=[9.0])
+    assert population.dead[child.name].bid == bid
+
+
+def test_a_flat_bid_keeps_its_premium_for_one_win_only():
+    population = population_of(Rules.paper(bidding="flat"))
+    child = give_birth(population).agent
+    play(population, 1.0, child.name, bids=[0.17])
+    assert population.accounts[child.name].agent.bid == 0.1
+
+
+def test_the_bankrupt_leave_but_no_role_dies_out():
+    population = population_of(Rules.paper(rent=0.7, births=0))
+    child = give_birth(population).agent
+    events = play(population, 2.0, child.name)
+    assert [(event.kind, event.agent.name) for event in events] == [
+        ("bankrupt", "a#0"),
+        ("bailed out", "b#0"),
+        ("bailed out", "c#0"),
+    ]
+    assert population.dead["a#0"].wealth < 0
+    assert population.accounts[child.name].agent.parent == "a#0"
+
+
+def test_after_a_bankruptcy_exploitation_exploration_and_no_birth_are_equally_likely():
+    population = population_of(Rules.paper(rent=0.7, births=0), roles="ab")
+    births = Counter()
+    for _ in range(600):
+        play(population, 1.0, "a#0")
+        order = evolution.next_birth(population, "ab", (), 0, Random(0))
+        births[order and (order.origin, order.parent.name)] += 1
+    assert births.keys() == {None, ("exploitation", "a#0"), ("exploration", "b#0")}
+    assert all(160 < count < 240 for count in births.values())
+
+
+def test_periodic_births_come_at_their_interval_and_stop_at_the_cap():
+    population = population_of(Rules.paper(birth_every=3, rent=0, max_agents=5, exploration=False))
+    born_at = []
+    for episode in range(1, 13):
+        play(population, 1.0, "b#0")
+        if order := evolution.next_birth(population, "abc", (), 0, Random(0)):
+            assert order.parent.name == "b#0"
+            give_birth(population, "b#0", f"prompt {episode}")
+            born_at.append(episode)
+    assert born_at == [3, 6]
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "flaw"),
+    [
+        ({"prompt": " first\n"}, "unchanged"),
+        ({"prompt": "  "}, "empty"),
+        ({"prompt": "x" * 4001}, "oversized"),
+        ({"when": "x" * 601}, "oversized"),
+        ({"when": " "}, "empty"),
+    ],
+)
+def test_a_flawed_rewrite_never_becomes_an_agent(rewrite, flaw):
+    population = population_of(when="text")
+    before = wealth(population)
+    event = give_birth(population, **rewrite)
+    assert (event.kind, event.detail) == ("rejected", flaw)
+    assert wealth(population) == before
+
+
+def test_parents_come_from_where_the_failures_are():
+    population = population_of()
+    for _ in range(20):
+        play(population, 1.0, "a#0")
+        play(population, 0.0, "b#0")
+    orders = [evolution.next_birth(population, "abc", (), 4, Random(seed)) for seed in range(50)]
+    assert Counter(order.parent.role for order in orders)["b"] >= 45
+    assert all(not case.success for order in orders if order.parent.role == "b" for case in order.cases)
+
+
+@pytest.mark.parametrize("origin", ["exploitation", "exploration"])
+def test_either_kind_of_birth_can_be_turned_off(origin):
+    population = population_of(Rules(**{origin: False}))
+    play(population, 0.0, "a#0")
+    origins = {evolution.next_birth(population, "abc", (), 4, Random(seed)).origin for seed in range(20)}
+    assert origins == {"exploitation", "exploration"} - {origin}
+
+
+def test_a_mistyped_rule_suggests_the_right_one():
+    with pytest.raises(ValueError, match="did you mean 'rent_every'"):
+        Rules.paper(rent_evry=3)

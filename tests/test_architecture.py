@@ -1,0 +1,58 @@
+"""The shape of the code: no import cycles, pure rules, and environments that use public names only."""
+
+import ast
+import graphlib
+from pathlib import Path
+
+import langgraph_eom
+
+ROOT = Path(__file__).parent.parent
+PACKAGES = [ROOT / "langgraph_eom", ROOT / "environments/eom_environments", ROOT / "tools/eom_tools"]
+MODULES = {
+    ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for package in PACKAGES
+    for path in package.rglob("*.py")
+}
+
+
+def imports(module):
+    found = set()
+    for node in ast.walk(ast.parse(MODULES[module].read_text())):
+        if isinstance(node, ast.Import):
+            found |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{module} has a relative import"
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            found |= {name if name in MODULES else node.module for name in names}
+    return found
+
+
+def test_there_are_no_import_cycles():
+    graph = {module: imports(module) & MODULES.keys() for module in MODULES}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+def test_the_rules_import_nothing_that_does_input_or_output():
+    pure = {"base64", "collections", "dataclasses", "difflib", "functools", "inspect", "itertools", "json", "math"}
+    pure |= {"numbers", "numpy", "pydantic", "random", "typing", "zlib"}
+    for module in (name for name in MODULES if name.startswith("langgraph_eom.market")):
+        outside = {name.partition(".")[0] for name in imports(module) if not name.startswith("langgraph_eom.market")}
+        assert outside <= pure, module
+
+
+def test_environments_and_tools_use_only_the_public_names():
+    for module in (name for name in MODULES if not name.startswith("langgraph_eom")):
+        assert not [name for name in imports(module) if name.startswith("langgraph_eom.")], module
+
+
+def test_no_private_module_of_another_library_is_imported():
+    for module in MODULES:
+        foreign = imports(module) - MODULES.keys() - {"__future__"}
+        assert not [name for name in foreign if "._" in name or name.startswith("_")], module
+
+
+def test_every_public_name_loads_and_is_in_the_reference():
+    reference = (ROOT / "docs/api.md").read_text()
+    for name in langgraph_eom.__all__:
+        assert getattr(langgraph_eom, name).__name__ == name
+        assert f"`{name}" in reference, name
