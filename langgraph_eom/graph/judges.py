@@ -43,6 +43,8 @@ class UnreadableReply(ValueError):
 
 
 class Judge(Protocol):
+    model: Runnable[Any, Any]
+
     def ask(self, situation: str, conditions: Mapping[str, str], config: RunnableConfig) -> Steps[dict[str, float]]:
         """The probability that each named condition holds."""
 
@@ -60,7 +62,7 @@ def _hidden(config: RunnableConfig) -> RunnableConfig:
 
 class DecisionJudge:
     def __init__(self, model: Runnable[Any, Any]) -> None:
-        self._model = model
+        self.model = model
 
     def ask(self, situation: str, conditions: Mapping[str, str], config: RunnableConfig) -> Steps[dict[str, float]]:
         # Providers restrict question ids to plain identifiers.
@@ -69,7 +71,7 @@ class DecisionJudge:
             ids = {name: f"q{index}" for index, name in enumerate(conditions)}
         questions = {ids[name]: Noul(instructions=f"Does this hold now? {text}") for name, text in conditions.items()}
         request = ClassifierRequest(state=situation, questions=questions)
-        response = yield from invoke(self._model, request, _hidden(config))
+        response = yield from invoke(self.model, request, _hidden(config))
         count_waking(one_call(response.usage))
         answers = response.nouls
         if missing := [name for name in conditions if ids[name] not in answers]:
@@ -81,7 +83,7 @@ class ChatJudge:
     """Needs neither log-probabilities nor structured output, and adds no options to the model."""
 
     def __init__(self, model: Runnable[Any, Any]) -> None:
-        self._model = model
+        self.model = model
 
     def ask(self, situation: str, conditions: Mapping[str, str], config: RunnableConfig) -> Steps[dict[str, float]]:
         # The conditions come first and the situation last, so that providers can cache the prefix.
@@ -90,7 +92,7 @@ class ChatJudge:
         else:
             members = (f"- {name}: {' '.join(text.split())}" for name, text in conditions.items())
             prompt = JOINT_PROMPT.format(members="\n".join(members))
-        reply = yield from invoke(self._model, [SystemMessage(prompt), HumanMessage(situation)], _hidden(config))
+        reply = yield from invoke(self.model, [SystemMessage(prompt), HumanMessage(situation)], _hidden(config))
         text = reply if isinstance(reply, str) else str(reply.text)
         ranking = read_reply(text, list(conditions))
         if ranking is None:

@@ -11,6 +11,7 @@ from langgraph.checkpoint.base import (
     Checkpoint,
     CheckpointMetadata,
     CheckpointTuple,
+    copy_checkpoint,
 )
 
 from langgraph_eom.graph.channels import LEDGER
@@ -53,8 +54,11 @@ class ScratchSaver(BaseCheckpointSaver[int]):
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         namespace = config["configurable"].get("checkpoint_ns", "")
         key = (namespace, config["configurable"].get("checkpoint_id") or self._latest.get(namespace, ""))
-        saved = self._saved.get(key)
-        return saved._replace(pending_writes=list(self._writes.get(key, {}).values())) if saved else None
+        if (saved := self._saved.get(key)) is None:
+            return None
+        # A resumed run changes the checkpoint's versions in place, and sibling replays start from the same one.
+        writes = list(self._writes.get(key, {}).values())
+        return saved._replace(checkpoint=copy_checkpoint(saved.checkpoint), pending_writes=writes)
 
     def put(
         self,
