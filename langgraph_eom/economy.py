@@ -283,7 +283,8 @@ class Economy:
         prepare_import(private=graph.address is None)
         from langgraph_eom.training.remote import RayRunner, Recipe, SentParts
 
-        parts = None if graph.parts else SentParts(self._code, self.embedder and self.embedder.embeddings, reward)
+        embeddings = self.embedder.embeddings if self.embedder else None
+        parts = None if graph.parts else SentParts(self._code, embeddings, reward)
         recipe = Recipe(graph, replace(self.policy(), code=()), parts, retries, config, context)
         return job, partial(RayRunner, recipe, workshop.slots)
 

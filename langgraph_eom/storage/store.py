@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, cached_property
-from typing import Any, Literal, NamedTuple, Self, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar, cast
 
 from sqlalchemy import Connection, Select, Table, func, select
 
@@ -135,14 +135,18 @@ class RunStore:
     def episode(self, which: int | str) -> Outcome:
         """A settled episode, by its number or its id."""
         number = self.number_of(which) if isinstance(which, str) else which
-        position = self.rows(schema.episodes, "position").where(schema.episodes.c.number == number)
-        query = self.rows(schema.log, "entry").where(schema.log.c.position == position.scalar_subquery())
-        with self.database.reading() as connection:
-            packed = connection.scalar(query)
-            outcome = unpack(Settled, packed).report.result if packed else None
-        if not isinstance(outcome, Outcome):
+        if not (found := self.episodes([number])):
             raise ValueError(f"{self.label} has no episode {which!r}.")
-        return outcome
+        return found[number]
+
+    def episodes(self, numbers: Collection[int]) -> dict[int, Outcome]:
+        """Those of the numbered episodes that exist. Ask for a few hundred at a time."""
+        table, log = schema.episodes, schema.log
+        logged = (log.c.run == table.c.run) & (log.c.position == table.c.position)
+        query = select(table.c.number, log.c.entry).join(log, logged)
+        with self.database.reading() as connection:
+            found = connection.execute(query.where(table.c.run == self.id, table.c.number.in_(numbers)))
+            return {number: cast(Outcome, unpack(Settled, packed).report.result) for number, packed in found}
 
     def add_feedback(self, feedback: Iterable[tuple[Mapping[str, Any], float | Reward]]) -> int:
         """Queue a batch of (record, reward) for an `Economy` to settle, and return how many were new.
@@ -179,7 +183,7 @@ class RunStore:
         with self.database.reading() as connection:
             return [unpack(str, packed) for packed in connection.scalars(query)]
 
-    def rows(self, table: Table, *columns: str) -> Select[Any]:
+    def rows(self, table: Table, *columns: str) -> "Select[*tuple[Any, ...]]":
         return select(*(table.c[name] for name in columns)).where(table.c.run == self.id)
 
     def snapshot(self, connection: Connection, names: list[str], after: int = -1) -> tuple[int, RunState] | None:

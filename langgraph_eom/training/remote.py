@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, cast
 
 import ray
 from langchain_core.embeddings import Embeddings
@@ -95,8 +95,7 @@ class Worker:
         return replace(report, trouble=report.trouble and replace(report.trouble, error=None))
 
     def _assemble(self, sent: "ray.ObjectRef[Any]") -> Policy:
-        shell: Policy
-        shell, memories, lessons = ray.get(sent)
+        shell, memories, lessons = cast(tuple[Policy, dict[str, Any], Any], ray.get(sent))
         memories = {role: self._part(memory) for role, memory in memories.items()}
         return replace(shell, experience=replace(shell.experience, memories=memories, lessons=self._part(lessons)))
 
@@ -169,7 +168,7 @@ class RayRunner:
         concurrency, wanted = self._slots.concurrency, self._cluster.workers
         if not ray.is_initialized():
             self._join(min(concurrency, wanted or os.cpu_count() or 1))
-        cpus = int(ray.cluster_resources().get("CPU", 0))  # type: ignore[no-untyped-call]
+        cpus = int(ray.cluster_resources().get("CPU", 0))
         workers = min(concurrency, wanted or max(1, cpus))
         if workers > cpus:
             raise ValueError(f"Each of {workers} workers needs a CPU, and the Ray cluster has {cpus}.")

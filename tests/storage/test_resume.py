@@ -20,7 +20,9 @@ KILLS_PER_DATABASE = 25
 def history(location):
     """The id and score of each settled episode."""
     with suppress(StoreError), RunStore(location) as store:
-        return [(store.episode(row.number).episode.id, row.score) for row in store.scores()]
+        scores = store.scores()
+        outcomes = store.episodes([row.number for row in scores])
+        return [(outcomes[row.number].episode.id, row.score) for row in scores]
     return []
 
 
