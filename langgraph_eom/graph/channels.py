@@ -1,6 +1,7 @@
 """The router's private channels, and reading an episode's record back from them."""
 
 import dataclasses
+import json
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypedDict
 
@@ -9,7 +10,8 @@ from pydantic import BaseModel
 from langgraph_eom.market import ledger
 from langgraph_eom.market.episodes import FINAL_ROLE, LEFT_ROUTER, RECORD_VERSION
 
-LEDGER, OPENING, PAGES = "eom", "eom_opening", "eom_pages"
+LEDGER, OPENING, PAGES, VOLUMES = "eom", "eom_opening", "eom_pages", "eom_volumes"
+VOLUME_PAGES = 8
 
 
 class Channels(TypedDict):
@@ -18,6 +20,21 @@ class Channels(TypedDict):
     eom: Annotated[dict, ledger.apply]  # type: ignore[type-arg]
     eom_opening: dict[str, Any]
     eom_pages: list[str]
+    eom_volumes: list[str]
+
+
+def filed(values: Mapping[str, Any], page: str) -> dict[str, list[str]]:
+    """The update that keeps `page`. A channel is stored whole when it changes, so old pages move on as one."""
+    pages = [*values[PAGES], page]
+    if len(pages) < VOLUME_PAGES:
+        return {PAGES: pages}
+    steps = [step for page in pages for step in json.loads(ledger.unpack(page))]
+    return {PAGES: [], VOLUMES: [*values.get(VOLUMES, ()), ledger.pack(json.dumps(steps))]}
+
+
+def emptied(values: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The update that drops the previous episode's pages."""
+    return {PAGES: [], VOLUMES: []} if values.get(VOLUMES) else {PAGES: []}
 
 
 def record(values: Mapping[str, Any], left_after: frozenset[str] | None = None) -> dict[str, Any]:
@@ -26,7 +43,7 @@ def record(values: Mapping[str, Any], left_after: frozenset[str] | None = None) 
     `left_after` gives the final roles if the graph has finished, with or without returning to the router.
     """
     book, opening = values[LEDGER], values[OPENING]
-    steps, end = ledger.all_steps(book, values[PAGES]), book["end"]
+    steps, end = ledger.all_steps(book, [*values.get(VOLUMES, ()), *values[PAGES]]), book["end"]
     if end is None and left_after is not None:
         end = FINAL_ROLE if steps and steps[-1]["role"] in left_after else LEFT_ROUTER
     return {

@@ -13,7 +13,7 @@ from langgraph.graph import END
 
 from langgraph_eom.effects import Steps
 from langgraph_eom.graph import auctioneer, channels, tracing
-from langgraph_eom.graph.channels import LEDGER, OPENING, PAGES
+from langgraph_eom.graph.channels import LEDGER, OPENING
 from langgraph_eom.graph.observation import Observation
 from langgraph_eom.graph.scene import Answers, Scene, Setup
 from langgraph_eom.graph.session import Session, session_of
@@ -54,7 +54,7 @@ class Clerk:
         run_id = tracing.label_trace(config, {"eom_policy": version, "eom_episode": episode})
         opening = {"task": self._observation(values).task(), "run_id": run_id, "policy": copy}
         yield from ()
-        return {LEDGER: ledger.opening(episode, version, on_trial), OPENING: opening, PAGES: []}
+        return {LEDGER: ledger.opening(episode, version, on_trial), OPENING: opening, **channels.emptied(values)}
 
     def route(self, values: Values, config: RunnableConfig) -> Steps[dict[str, Any]]:
         if not (book := values.get(LEDGER)):
@@ -79,10 +79,10 @@ class Clerk:
         if held.winner is None:
             return (yield from self._close(values, NOBODY_ELIGIBLE, seen, config))
         if session:
-            session.award(book["count"], held.step)
+            yield from session.award(book["count"], held.step, config)
         entry = ledger.transfer(book, held.step, held.winner.wealth, seen)
         page = ledger.full_page(book, entry)
-        return {LEDGER: entry, PAGES: [*values[PAGES], page]} if page else {LEDGER: entry}
+        return {LEDGER: entry, **channels.filed(values, page)} if page else {LEDGER: entry}
 
     def acting(self, role: str, values: Values, config: RunnableConfig) -> Agent:
         """The auction's winner; or the role's main agent, if its node was reached by an edge of the user's."""

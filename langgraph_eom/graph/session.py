@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from langchain_core.runnables import RunnableConfig
 
+from langgraph_eom.effects import Steps
 from langgraph_eom.graph.scene import Answers
 from langgraph_eom.policy import Policy
 
@@ -27,7 +28,7 @@ class Session(Protocol):
     def arrive(self, values: Mapping[str, Any]) -> None:
         """Called before each auction, and before the episode closes."""
 
-    def award(self, index: int, step: Mapping[str, Any]) -> None:
+    def award(self, index: int, step: Mapping[str, Any], config: RunnableConfig) -> Steps[None]:
         """Called once an auction has a winner, before it acts."""
 
 

@@ -37,11 +37,14 @@ class Poll:
         self.verdict: learned.Verdict | None = None
 
     def asked(self) -> list[str]:
+        held = self._held
+        if not (self.verdict or self._answers):
+            return [agent.name for agent in self._everyone if agent.role in held]
         weighed = self.verdict.nearness if self.verdict else ()
         return [
             agent.name
             for agent in self._everyone
-            if agent.role in self._held or agent.name in weighed or (agent.role, agent.when) in self._answers
+            if agent.role in held or agent.name in weighed or (agent.role, agent.when) in self._answers
         ]
 
     def decide(self, tiers: auction.Tiers, *, default: bool = True) -> Steps[Choice]:

@@ -7,7 +7,6 @@ from typing import Any, TypedDict
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph import END, StateGraph
-from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
 from langgraph_eom.graph.channels import LEDGER, OPENING, state_builder
@@ -113,6 +112,8 @@ def wrap_node(graph: Graph, role: str, agent_for: AgentFor) -> None:
 
 def calls_tools(runnable: object) -> bool:
     """Whether a node is, or holds, a `ToolNode`: what `create_agent` builds when it is given tools."""
+    from langgraph.prebuilt import ToolNode  # Slow to import, and only training needs it.
+
     if isinstance(runnable, ToolNode):
         return bool(runnable.tools_by_name)
     if isinstance(runnable, Node):

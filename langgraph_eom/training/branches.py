@@ -1,9 +1,11 @@
 """One run of the user's graph: an episode from its start, or a replay from a contested step."""
 
+import asyncio
 import time
 from collections.abc import Collection, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 from uuid import UUID
 
@@ -30,6 +32,7 @@ from langgraph_eom.usage import Meter
 _attempt: ContextVar[object] = ContextVar("eom_attempt", default=None)
 # A subgraph compiled with a cache of its own ignores its parent's; only this setting overrides it.
 NO_CACHE = {"__pregel_cache": None}
+SAVER_POLL = 0.0005
 
 
 class Unrepeatable(BaseException):
@@ -115,7 +118,7 @@ class Branch:
         own: RunnableConfig = {"run_id": attempt, "configurable": {"thread_id": self.episode, SESSION_KEY: self}}
         config = merge_configs(self.arena.config, config, own, {"callbacks": [self._watch], "configurable": NO_CACHE})
         start = None if self._saver.progress else isolated(inputs)
-        output = yield from invoke(app, start, config, context=self.arena.context, durability="sync")
+        output = yield from invoke(app, start, config, context=self.arena.context)
         if self._live_attempt is attempt:
             self.output = output
         if isinstance(output, dict) and "__interrupt__" in output:
@@ -157,12 +160,16 @@ class Branch:
         if origin and self.tie_if_same and origin.step == previous and origin.incumbent_left == self._state(values):
             self._stop("same action")
 
-    def award(self, index: int, step: Mapping[str, Any]) -> None:
+    def award(self, index: int, step: Mapping[str, Any], config: RunnableConfig) -> Steps[None]:
         self._check_wanted()
         if self.origin and step["role"] in self.arena.unrepeatable:
             self._stop("unrepeatable")
         self._acting, self._step = step["role"], index
         if new := [name for name in step.get("contested", ()) if name in self.challengers and name not in self.forks]:
+            # Checkpoints are written in the background: `durability="sync"` breaks subgraphs that keep none.
+            while not self._saver.holds(config["configurable"]["checkpoint_map"]):
+                yield Call(partial(time.sleep, SAVER_POLL), partial(asyncio.sleep, SAVER_POLL))
+                self._check_wanted()
             point = ForkPoint(index, self._saver.fork(deep=True), self._store.fork() if self._store else None)
             self.forks.update(dict.fromkeys(new, point))
 

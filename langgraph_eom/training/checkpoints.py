@@ -1,6 +1,6 @@
 """Training's own checkpointer: one thread, held by reference, cheap to fork."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from langchain_core.runnables import RunnableConfig
@@ -30,6 +30,10 @@ class ScratchSaver(BaseCheckpointSaver[int]):
     @property
     def progress(self) -> int:
         return len(self._saved)
+
+    def holds(self, checkpoints: Mapping[str, str]) -> bool:
+        """Whether each namespace has got as far as its given checkpoint."""
+        return all(self._latest.get(namespace, "") >= wanted for namespace, wanted in checkpoints.items())
 
     def values_with_ledger(self, episode: str) -> dict[str, Any] | None:
         """The latest state of the graph that holds this episode, be it the root or a subgraph."""
