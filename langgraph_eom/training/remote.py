@@ -80,7 +80,7 @@ class Worker:
     def __init__(self, recipe: bytes, slots: int) -> None:
         self._workshop = cloudpickle.loads(recipe).workshop(slots)
         # A part that is kept also keeps the regression fitted on it.
-        self._part = lru_cache(KEPT_PARTS)(ray.get)
+        self._part: Callable[[Any], Any] = lru_cache(KEPT_PARTS)(ray.get)
         self._policy = lru_cache(KEPT_POLICIES)(self._assemble)
 
     def ready(self) -> None:

@@ -170,7 +170,7 @@ def test_only_a_candidate_that_is_no_worse_is_promoted_and_promotions_roll_back(
     def promote(skill):
         agents = tuple(agent.revised(prompt=str(skill)) for agent in founding.agents)
         return economy.promote(
-            world.build, world.examples(20), world.reward, candidate=replace(founding, agents=agents)
+            world.build, world.examples(20, seed=1), world.reward, candidate=replace(founding, agents=agents)
         )
 
     worse, better, equal = promote(0.0), promote(1.0), promote(2.0)
