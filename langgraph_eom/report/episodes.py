@@ -1,8 +1,7 @@
 """Episodes step by step, with who paid what."""
 
-import itertools
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from langgraph_eom.graph.observation import clip
 from langgraph_eom.market.episodes import Episode, Outcome
@@ -11,6 +10,7 @@ from langgraph_eom.market.rules import Rules
 from langgraph_eom.report.room import Json, encoded, evenly, fitting, rounded
 from langgraph_eom.storage.store import EpisodeScore, RunStore
 
+BATCH = 200
 FEEDBACK_CHARS = 4000
 KINDS = {"fresh": "training example", "revisit": "example played again", "live": "live feedback"}
 
@@ -25,12 +25,14 @@ def episodes_within(
         held = f"its episodes are {scores[0].number} to {scores[-1].number}" if scores else "it has none yet"
         raise ValueError(f"The run has no episode {missing[0]}; {held}.")
 
-    def entry(score: EpisodeScore) -> Json:
-        return _entry(score, store.episode(score.number), rules)
+    def entries(order: Sequence[int]) -> Iterator[Json]:
+        for start in range(0, len(order), BATCH):
+            outcomes = store.episodes(batch := order[start : start + BATCH])
+            yield from (_entry(by_number[number], outcomes[number], rules) for number in batch)
 
-    chosen = [entry(by_number[number]) for number in numbers]
-    others = (entry(score) for score in evenly(scores) if score.number not in numbers)
-    return sorted(itertools.chain(chosen, fitting(others, room - len(encoded(chosen)))), key=lambda e: e["number"])
+    chosen = list(entries(sorted(numbers)))
+    others = entries([score.number for score in evenly(scores) if score.number not in numbers])
+    return sorted([*chosen, *fitting(others, room - len(encoded(chosen)))], key=lambda entry: entry["number"])
 
 
 def _entry(score: EpisodeScore, outcome: Outcome, rules: Rules) -> Json:
