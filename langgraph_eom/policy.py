@@ -12,7 +12,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Annotated, Any, Self
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from langgraph_eom.display import Block, Displayed, counted
 from langgraph_eom.lineup import policy_blocks
@@ -42,6 +42,9 @@ class Policy(Displayed):
         >>> Policy.from_json(policy.to_json()) == policy
         True
     """
+
+    # A key misspelt in an edited file must not fall back on its default.
+    __pydantic_config__ = ConfigDict(extra="forbid")
 
     roles: tuple[RoleSpec, ...]
     agents: tuple[Agent, ...]
@@ -136,9 +139,9 @@ class Policy(Displayed):
             content = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise ValueError(f"Not a policy: it is not complete JSON ({error}).") from None
-        if not isinstance(content, dict) or content.get("format") != FORMAT:
+        if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
             raise ValueError("Not a policy: it was not written by `Policy.save`.")
-        if (version := content.get("format_version")) != FORMAT_VERSION:
+        if (version := content.pop("format_version", None)) != FORMAT_VERSION:
             raise ValueError(
                 f"The policy has format version {version!r} and this release reads {FORMAT_VERSION}; "
                 "upgrade langgraph-eom."

@@ -5,13 +5,14 @@ import operator
 import re
 import zlib
 from collections.abc import Callable
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any
 
 from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.graph import START, StateGraph
+from typing_extensions import TypedDict
 
 from langgraph_eom import Economy, EconomyRouter, Role, current_agent
 

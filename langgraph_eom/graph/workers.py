@@ -78,8 +78,11 @@ class Worker:
 
     def cache_key(self, users_key: Callable[[Any], str | bytes], value: Any) -> bytes:
         """Another prompt must not be served this one's cached output."""
-        agent = self._agent_for(value if _has_ledger(value) else {}, {})
-        return repr((users_key(self.own_input(value)), agent.name, agent.system_prompt)).encode()
+        if _has_ledger(value) and (steps := value[LEDGER].get("steps")):
+            acting = (value[LEDGER]["policy"], steps[-1]["agent"])
+        else:
+            acting = ("", self._agent_for({}, {}).system_prompt)
+        return repr((users_key(self.own_input(value)), acting)).encode()
 
     def handle_error(self, handler: Runnable[Any, Any], value: Any, config: RunnableConfig) -> Steps[Any]:
         return (yield from invoke(handler, self.own_input(value), config))

@@ -35,12 +35,10 @@ class Arena:
         if economy is not None and len(set(routers)) != 1:
             raise ValueError(
                 f"The graph has {len(set(routers))} routers built on this economy, and training needs one: "
-                "pass the `Economy` itself to `EconomyRouter` or `create_economy`."
+                "pass the `Economy` itself to `EconomyRouter` or `create_economy`. "
+                "A subgraph compiled with `checkpointer=False` hides its router."
             )
-        arena = cls(app, routers[0] if routers else None, config or {}, context)
-        if economy is not None and arena._home is not app and arena._home.checkpointer is False:
-            raise ValueError("Training cannot follow a router in a subgraph compiled with `checkpointer=False`.")
-        return arena
+        return cls(app, routers[0] if routers else None, config or {}, context)
 
     @cached_property
     def channels(self) -> dict[str, Any]:

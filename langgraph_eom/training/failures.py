@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -15,7 +14,7 @@ from langgraph_eom.market.episodes import InvalidReward
 
 Cause = Literal["outage", "refused request", "worker error", "reward error", "mutator error", "interrupt"]
 LONGEST_RETRY_AFTER = 120.0
-_KEY_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
+_KEY_LABELLED = re.compile(r"""(key(?: provided)?["']?\s*[:=]\s*["']?)[\w*.-]{8,}""", re.IGNORECASE)
 _KEY_SHAPED = re.compile(r"\b(?:sk|tvly|lsv2|hf|gsk)[-_][\w*-]{6,}|(?<=Bearer )\S+|(?<=[?&]key=)[\w-]+")
 
 
@@ -48,7 +47,7 @@ def blame(error: Exception, otherwise: Cause) -> Trouble:
     elif any(map(_is_refused, _causes(error))) and not _is_agents_doing(error):
         cause = "refused request"
     # A traceback helps with the user's own bug; a provider's error may quote the key.
-    quotes_key = any(_hidden(str(part), error) != str(part) for part in _causes(error))
+    quotes_key = any(_status(part) == 401 or _hidden(str(part)) != str(part) for part in _causes(error))
     return Trouble(cause, describe(error), None if quotes_key else error)
 
 
@@ -62,19 +61,17 @@ def retry_after(error: BaseException) -> float:
 
 def describe(error: BaseException) -> str:
     """One line, with anything that looks like a key taken out."""
-    return " ".join(_hidden(f"{type(error).__name__}: {error}", error).split())[:500]
+    # A provider that refuses a key tends to quote it, in words of its own choosing.
+    refused = any(_status(cause) == 401 for cause in _causes(error))
+    text = "HTTP 401, the provider refused the API key" if refused else _hidden(str(error))
+    return " ".join(f"{type(error).__name__}: {text}".split())[:500]
 
 
-def _hidden(text: str, error: BaseException) -> str:
-    keys = [value for name, value in os.environ.items() if name.endswith(("_KEY", "_TOKEN", "_SECRET", "_PASSWORD"))]
-    for cause in _causes(error):
-        # An httpx error raises when asked for a request that it lacks.
-        with suppress(AttributeError, RuntimeError):
-            sent = cause.request.headers  # type: ignore[attr-defined]
-            keys += [sent.get(name, "").removeprefix("Bearer ") for name in _KEY_HEADERS]
-    for key in keys:
-        text = text.replace(key, "[hidden]") if len(key) >= 8 else text
-    return _KEY_SHAPED.sub("[hidden]", text)
+def _hidden(text: str) -> str:
+    for name, value in os.environ.items():
+        if len(value) >= 8 and name.endswith(("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")):
+            text = text.replace(value, "[hidden]")
+    return _KEY_LABELLED.sub(r"\1[hidden]", _KEY_SHAPED.sub("[hidden]", text))
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
