@@ -29,7 +29,10 @@ def summary(store: RunStore, state: RunState, scores: Sequence[EpisodeScore]) ->
     findings += [result.finding] if result.before is not None else []
     findings += [Finding.of_curve(_curve(live), "live")] if live or not findings else []
     lead, *others = findings
-    notes = [*_notes(state, result), *(f"{other.sentence} {other.certainty}." for other in others)]
+    notes = [
+        *_notes(state, result),
+        *(f"{other.sentence} {other.certainty}." if other.gain else other.sentence for other in others),
+    ]
     notes = [note.replace("->", "\N{RIGHTWARDS ARROW}") for note in notes]
     return {
         "sentence": lead.sentence,

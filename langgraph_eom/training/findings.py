@@ -46,7 +46,8 @@ class Finding:
             headline,
             f"on {counted(gain.count, f'held-out {rows} example')}",
             "Distinguishable from noise" if comparison.significant else "Not distinguishable from noise",
-            f"The change is {figure(gain.mean, '+')}{interval} ({luck}, paired by example).",
+            f"The change is {figure(gain.mean, '+')}{interval}. "
+            f"In a test that pairs the two rewards of each example, {luck}.",
             comparison.before,
             comparison.after,
             gain,
