@@ -61,8 +61,15 @@ def _flaw(population: Population, rewrite: Rewrite) -> str | None:
         return "oversized"
     if len(population.accounts) >= population.capacity:
         return "no room"
-    living = {(a.agent.role, a.agent.prompt, a.agent.when) for a in population.accounts.values()}
-    return "already living" if rules.trials and (parent.role, rewrite.prompt, rewrite.when) in living else None
+    return "already tried" if rules.trials and _has_twin(population, rewrite) else None
+
+
+def _has_twin(population: Population, rewrite: Rewrite) -> bool:
+    """Without luck, a rewrite that has lost to this parent would only lose again."""
+    parent = rewrite.parent
+    lost = () if population.evidence.noisy else (a for a in population.dead.values() if a.parent == parent.name)
+    known = [*(account.agent for account in population.accounts.values()), *lost]
+    return any((a.role, a.prompt, a.when) == (parent.role, rewrite.prompt, rewrite.when) for a in known)
 
 
 def _child(population: Population, rewrite: Rewrite) -> Agent:

@@ -106,10 +106,12 @@ def next_birth(
 
 
 def worth_trying(population: Population) -> bool:
-    """Whether trials earn their cost. While they never matter, the budget goes to learning the routes."""
+    """Whether trials earn their cost. If they never matter, or have long been lost, routes get the budget."""
     evidence = population.evidence
-    allowance = 40 + 60 * evidence.differences + population.episodes // 100
-    return evidence.replays < allowance or not population.experience.informative
+    replays, episodes = evidence.last_seated
+    matter = evidence.replays < 40 + 60 * evidence.differences + population.episodes // 100
+    pay_off = evidence.replays - replays < 300 + (population.episodes - episodes) // 2
+    return (matter and pay_off) or not population.experience.informative
 
 
 def _origin(population: Population, rng: Random) -> Origin | None:

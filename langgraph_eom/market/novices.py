@@ -79,6 +79,7 @@ def _seat_winner(population: Population, winner: Account, won: Trial) -> list[Ev
     holder = population.holder(seat)
     rivals = [a for a in population.novices if a.agent.seat == seat and a is not winner]
     winner.trial = None
+    population.evidence.last_seated = (population.evidence.replays, population.episodes)
     events = [population.event("seated", winner)]
     for rival in rivals:
         if lead(population, rival) > 0.5 or rival.agent.parent == winner.agent.name:

@@ -62,6 +62,7 @@ class Evidence:
     Attributes:
         size: The typical size of a difference. Weighted by size, so that jitter does not count.
         wins: How often a difference favoured the novice; `leader_wins` counts only novices already ahead.
+        last_seated: The count of replays, and of episodes, when a novice last won a seat.
         noisy: Whether the same agents have ever scored differently on the same example.
         examples: The size of the training set.
     """
@@ -71,6 +72,7 @@ class Evidence:
     leader_wins: Tally = field(default_factory=Tally)
     replays: int = 0
     differences: int = 0
+    last_seated: tuple[int, int] = (0, 0)
     noisy: bool = False
     examples: int = 0
 
