@@ -12,7 +12,6 @@ from eom_environments.custom.imports import check_call, import_named
 from eom_environments.custom.tasks import split, task_file
 from eom_environments.splits import Example, Splits, held_out_beside
 from langgraph_eom import Budget, Environment, Resources, Role, Row, create_economy, read_rows
-from langgraph_eom.spreadsheet import column_key
 
 DEFAULT_ACTIONS = 600
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
@@ -23,7 +22,8 @@ def create(config: Config, folder: Path, resources: Resources) -> Environment:
     """`folder` is where the modules that the config names are looked for."""
     if resources.options:
         raise ValueError("--set is for named environments and modules. A config's settings go in its file.")
-    if column_key(config.answer_column or "") in map(column_key, config.data.input):
+    # A row matches column names as the reader does, whatever their case and spacing.
+    if config.answer_column and config.answer_column in Row(dict.fromkeys(config.data.input), folder, 0):
         raise ValueError(f"{config.answer_column!r} is both an input and the answer, so agents would see the answer.")
     roles = [_role(section, folder, alone=len(config.roles) == 1) for section in config.roles]
     rows = cache(lambda: _rows(config, resources.data))
