@@ -285,7 +285,7 @@ class Economy:
 
         embeddings = self.embedder.embeddings if self.embedder else None
         parts = None if graph.parts else SentParts(self._code, embeddings, reward)
-        recipe = Recipe(graph, replace(self.policy(), code=()), parts, retries, config, context)
+        recipe = Recipe(graph, Economy, replace(self.policy(), code=()), parts, retries, config, context)
         return job, partial(RayRunner, recipe, workshop.slots)
 
     def _execute(self, job: Run, run_dir: Location | None, runner: Runner) -> TrainingResult:

@@ -40,7 +40,7 @@ def of_training(run: Run) -> dict[str, Any]:
         "wrapped roles": sorted(arena.router.wrapped),
         "unrepeatable roles": sorted(arena.unrepeatable),
         "observe": _name(setup.observe),
-        "model": _name(setup.judge and next(iter(vars(setup.judge).values()))),
+        "model": _name(setup.judge and setup.judge.model),
         "embeddings": setup.embedder and setup.embedder.name,
         "mutator": _name(run.mutator),
         **{name: json.dumps(_plain(value)) for name, value in run.options.get("settings", {}).items()},

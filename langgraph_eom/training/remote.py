@@ -16,7 +16,6 @@ from langchain_core.runnables import RunnableConfig
 from ray import cloudpickle
 from ray.exceptions import RayError, RayTaskError
 
-from langgraph_eom.economy import Economy
 from langgraph_eom.effects import run
 from langgraph_eom.market.population import BirthOrder
 from langgraph_eom.market.roles import Role
@@ -50,6 +49,7 @@ class Recipe:
     """How a worker makes a workshop like the trainer's."""
 
     cluster: Cluster
+    new_economy: Callable[..., object]
     policy: Policy
     parts: SentParts | None
     retries: Retries
@@ -69,7 +69,7 @@ class Recipe:
         parts = self.cluster.parts() if self.cluster.parts else self.parts
         assert parts is not None
         policy = self.policy.bind(parts.roles) if parts.roles else self.policy
-        economy = Economy(policy, embeddings=parts.embeddings)
+        economy = self.new_economy(policy, embeddings=parts.embeddings)
         arena = Arena.of(self.cluster.graph(economy), economy, self.config, self.context)
         return Workshop(arena, parts.reward, Slots(slots, self.retries))
 
