@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from random import Random
 from typing import Any, Protocol
@@ -135,8 +135,12 @@ class Clerk:
         return {LEDGER: entry}
 
 
-def destination(values: Values) -> str:
-    book = values[LEDGER]
+def destination(output: Any, state: Callable[[], Values]) -> str:
+    """The router's own entry names the winner. After an edit of the state, only the ledger does."""
+    entry = output.get(LEDGER, {}) if isinstance(output, dict) else {}
+    if kind := entry.get("entry"):
+        return str(entry["step"]["role"]) if kind == "step" else END
+    book = state()[LEDGER]
     return END if book.get("end") or not book.get("steps") else str(book["steps"][-1]["role"])
 
 

@@ -7,6 +7,8 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
 from langgraph_eom.effects import Steps, arun, run
 
+Reader = Callable[[RunnableConfig], Any]
+
 
 class Node(RunnableLambda[Any, Any]):
     """Adds no run of its own to a trace. As a `RunnableLambda`, LangGraph finds subgraphs in its `deps`."""
@@ -33,11 +35,15 @@ def owner_of(runnable: object) -> object:
 class Edge(Runnable[Any, str]):
     """The choice of a conditional edge, without the cost and clutter of a traced run."""
 
-    def __init__(self, name: str, choose: Callable[[Any], str]) -> None:
-        self.name, self._choose = name, choose
+    def __init__(self, name: str, choose: Callable[[Any, Callable[[], Any]], str], read: Reader | None = None) -> None:
+        self.name, self._choose, self._read = name, choose, read
+
+    def reading(self, read: Reader) -> "Edge":
+        """This edge, given its node's output, and `read` for the state if that output is not enough."""
+        return Edge(self.get_name(), self._choose, read)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> str:
-        return self._choose(input)
+        return self._choose(input, lambda: self._read(config or {}) if self._read else input)
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> str:
-        return self._choose(input)
+        return self.invoke(input, config)

@@ -62,7 +62,15 @@ def branch_on_ledger(graph: Graph, node: str, edge: Edge, ends: list[str]) -> No
     """A conditional edge survives a pause and an edit of the state; a `Command(goto=)` does not."""
     graph.add_conditional_edges(node, edge, ends)
     branches, schema = graph.branches[node], reading(graph, {LEDGER: graph.channels[LEDGER]})
-    branches[edge.get_name()] = branches[edge.get_name()]._replace(input_schema=schema)
+    branch = branches[edge.get_name()]._replace(input_schema=schema)
+
+    class Unread(type(branch)):  # type: ignore[misc]
+        """Reading the state copies every channel, one for each node, so the edge reads it only if it must."""
+
+        def run(self, writer: Any, reader: Any = None) -> Any:
+            return branch._replace(path=edge.reading(reader)).run(writer)
+
+    branches[edge.get_name()] = Unread(*branch)
 
 
 def check_nodes(graph: Graph, roles: Iterable[str], own: Collection[str]) -> None:
