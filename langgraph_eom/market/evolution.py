@@ -126,7 +126,8 @@ def _birth_order(population: Population, parent: Account, actor: Account, origin
     seen = [*actor.successes, *actor.failures]
     rng.shuffle(seen)
     exploiting = origin == "exploitation"
-    judged = [replace(case, success=exploiting if scale.flat else scale.good(case.reward)) for case in seen]
+    # Until rewards have varied, their sign is the only hint of what counts as good.
+    judged = [replace(case, success=case.reward > 0 if scale.flat else scale.good(case.reward)) for case in seen]
     wanted = [case for case in judged if case.success == exploiting][:CASES_SHOWN]
     others = [case for case in judged if case.success != exploiting]
     extra = CASES_SHOWN if not wanted else 0 if exploiting else 1
