@@ -32,7 +32,7 @@ def _judge(model: BaseChatModel, world: World) -> Callable[[dict[str, Any]], str
 
 
 def measure(quick: bool) -> Iterator[Line]:
-    training, testing = (4, 2) if quick else (110, 50)
+    training, testing = (4, 2) if quick else (300, 50)
     tasks = BRIEFS.tasks(training + testing, seed=0)
     with OpenAIServer(_judge(LocalChatModel(model=f"HuggingFaceTB/{MODEL}"), BRIEFS)) as server:
         team = Team(BRIEFS, server.chat_model(), LocalEmbeddings())
