@@ -17,11 +17,10 @@ from langgraph_eom.market.episodes import Outcome
 from langgraph_eom.market.population import Event
 
 RECENT_REWARDS = 60
-NEWS_LINES = 6
+NEWS_LINES, WINS_SHOWN = 6, 3
 PLAIN_UPDATES = 10
 _NEWS = {
     "born": ("is born to {parent}", "dim"),
-    "seated": ("wins its trial and takes the seat", "green"),
     "bankrupt": ("goes bankrupt", "red"),
 }
 
@@ -38,6 +37,7 @@ class Ticker:
         self._played = 0
         self._rewards: deque[float] = deque(maxlen=RECENT_REWARDS)
         self._news: deque[Text] = deque(maxlen=NEWS_LINES)
+        self._wins: deque[Text] = deque(maxlen=WINS_SHOWN)
         self._counts: Counter[str] = Counter()
         self._agents = economy.agents
         self._serving = {agent.seat: agent.name for agent in self._agents}
@@ -74,7 +74,8 @@ class Ticker:
         self._counts[event.kind] += 1
         if event.kind == "seated":
             self._serving[agent.seat] = agent.name
-        if event.kind in _NEWS:
+            self._wins.append(Text(f"{agent.name} won its trial at episode {self._played:,}", "green"))
+        elif event.kind in _NEWS:
             words, style = _NEWS[event.kind]
             self._news.append(Text(f"{agent.name} {words.format(parent=agent.parent)}", style))
 
@@ -91,7 +92,7 @@ class Ticker:
         bar = [ProgressBar(self._episodes, self._played, width=30)] if self._console.is_interactive else []
         progress.add_row(*bar, self._progress())
         news = columns(self._tally())
-        for line in self._news:
+        for line in (*self._wins, *self._news):
             news.add_row(line)
         market = Table.grid(padding=(0, 4))
         market.add_row(self._wealth(), news)

@@ -56,7 +56,7 @@ def clerk(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Models, "chat", model)
     monkeypatch.setattr(Models, "embedding_model", lambda self: DeskVectors())
-    monkeypatch.setattr(support, "BUDGET", Budget(episodes=200))
+    monkeypatch.setattr(support, "BUDGET", Budget(episodes=20))
     monkeypatch.setattr(support, "load_tickets", lambda split: SPLITS[split][:24])
     return model
 
@@ -70,15 +70,14 @@ def case(task, output, score):
     return Case(task, "", output, ("network", "clerk", "writer"), score)
 
 
-def test_the_demo_learns_from_rewards_and_saves_what_it_scored(clerk, capsys):
+def test_the_demo_learns_from_rewards_alone_and_saves_what_it_scored(clerk, capsys, monkeypatch):
+    monkeypatch.setattr(support, "BUDGET", Budget(episodes=200))
     result = last_json(capsys, "demo")
     assert (result["before"], result["after"]) == (0, 1)
     assert last_json(capsys, "eval", "support", "--policy", result["policy"])["mean"] == result["after"]
     assert main(["report", result["run"], "--output", "page.html"]) == 0
 
-
-def test_prompts_hold_only_the_models_own_replies_to_training_tickets(clerk, capsys):
-    last_json(capsys, "demo")
+    # A prompt holds only training tickets that the model has itself answered before.
     training, asked = {example["inputs"]["ticket"] for example in SPLITS["train"]}, set()
     for system, *examples, ticket in clerk.seen:
         assert system == INSTRUCTIONS
@@ -87,7 +86,8 @@ def test_prompts_hold_only_the_models_own_replies_to_training_tickets(clerk, cap
     assert max(map(len, clerk.seen)) > 2
 
 
-def test_the_demo_shows_the_market_as_plain_text(clerk, capsys):
+def test_the_demo_shows_the_market_as_plain_text(clerk, capsys, monkeypatch):
+    monkeypatch.setattr(support, "BUDGET", Budget(episodes=200))
     assert main(["demo"]) == 0
     shown = capsys.readouterr().out
     assert "\x1b" not in shown
