@@ -85,7 +85,8 @@ def _new_run_folder(parent: Path, seed: int) -> Path:
 
 
 def _handle(environment: Environment, policy: Policy, ticket: Mapping[str, Any]) -> Handling:
-    events = list(compiled(environment, policy).stream(ticket["inputs"], stream_mode=["custom", "values"]))
+    graph = compiled(environment, policy)
+    events: list[Any] = list(graph.stream(ticket["inputs"], stream_mode=["custom", "values"]))
     state = [value for mode, value in events if mode == "values"][-1]
     *auctions, record = (value for mode, value in events if mode == "custom")
     return Handling(ticket["inputs"]["ticket"], auctions, record["steps"], environment.reward(ticket, state))
