@@ -91,8 +91,8 @@ def _seat_winner(population: Population, winner: Account, won: Trial) -> list[Ev
         events.append(population.event("unseated", holder, f"{winner.agent.name} won the seat"))
         winner.shortfall = holder.shortfall
         winner.successes, winner.failures = list(holder.successes), list(holder.failures)
-        if population.evidence.noisy:
-            # A rematch undoes a win that was luck.
+        if population.evidence.noisy and population.evidence.doubt:
+            # While leads often fail to hold, a rematch undoes a win that was luck.
             _restart_trial(population, holder, won)
         else:
             population.remove(holder)

@@ -8,7 +8,7 @@ from langgraph_eom.market.population import Population
 
 EXAMPLES_PER_SEAT = 64
 REMEMBERED_SCORES = 1024
-FORGOTTEN_BELOW = 0.3
+FADE, FORGOTTEN_BELOW = 0.35, 0.3
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Telling:
             weights = self.weights.setdefault(seat, {})
             # If a later step could go either way, a difference here may be that step's luck.
             muddied = later_differed and population.evidence.noisy
-            weight = weights.pop(example, 0.0) / 2 + differed * (0.5 if muddied else 1.0)
+            weight = weights.pop(example, 0.0) * FADE + differed * (0.5 if muddied else 1.0)
             if weight > FORGOTTEN_BELOW:
                 weights[example] = weight
             if len(weights) > EXAMPLES_PER_SEAT:

@@ -89,10 +89,15 @@ class Evidence:
             self.leader_wins.add(pay > 0, weight=abs(pay), keep=0.98)
         return pay
 
-    def bar(self, smallest: float) -> float:
-        """The lead that wins a trial. It rises when leads do not hold: noise is high, or rewrites hurt."""
+    @property
+    def doubt(self) -> float:
+        """Above zero when leads do not hold: noise is high, or most rewrites hurt."""
         holds = self.leader_wins.mean(prior=self.wins.mean(0.5, 4) + 0.08, strength=20)
-        return smallest + BAR_PER_DOUBT * max(0.0, TRUSTED_SHARE - holds)
+        return max(0.0, TRUSTED_SHARE - holds)
+
+    def bar(self, smallest: float) -> float:
+        """The lead that wins a trial."""
+        return smallest + BAR_PER_DOUBT * self.doubt
 
     def convinced(self, trial: Trial, lead: float, smallest: float) -> bool:
         if trial.with_novice.count:

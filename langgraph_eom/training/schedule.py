@@ -36,10 +36,9 @@ class Schedule:
         size = len(self.valset)
         self._validation_order = self.state.population.rng("validation").sample(range(size), size)
         self._trained: Policy | None = None
-        self._first_window = self.concurrency + min(3 * self.concurrency, 16)
         seats = min(max(3, len(self.evolvable)), 8)
         self._replays = max(REPLAYS_PER_EPISODE, seats - 2)
-        self._places = 3 * seats + min(self.concurrency, 64) * 2 // 5
+        self._places = 3 * seats + min(self.concurrency, 64) // 4
 
     @property
     def window(self) -> int:
@@ -48,12 +47,11 @@ class Schedule:
         More keeps the slots busy behind a slow episode; less keeps plans fresh, which matters most early on.
         """
         slots = self.concurrency
-        return 1 if slots == 1 else self._first_window + min(6 * slots, self.state.settled // 64)
+        return 1 if slots == 1 else slots + min(3 * slots, 16) + min(6 * slots, self.state.settled // 32)
 
     def _load(self, plan: Plan) -> float:
         """Trials suffer most from stale plans, so a job with replays takes more of the window."""
-        full = max(1.0, self._first_window / (1 + REPLAYING_JOBS_PER_SLOT * self.concurrency))
-        return 1 + (full - 1) * plan.replays / self._replays
+        return max(1.0, self.window / (1 + REPLAYING_JOBS_PER_SLOT * self.concurrency)) if plan.replays else 1.0
 
     def fill(self) -> Planned:
         """Plan every job that may start now, moving to the next phase once one has drained."""
@@ -109,7 +107,7 @@ class Schedule:
             unborn = [ticket.seat for ticket in state.tickets if ticket.seat]
             if order := evolution.next_birth(population, self.evolvable, unborn, self._places, rng):
                 # A birth is due soon, so that the child can be tried without waiting a whole window.
-                yield self._issue(len(running) // 4, order, seat=order.parent.seat)
+                yield self._issue(len(running) // 6, order, seat=order.parent.seat)
                 continue
             if sum(map(self._load, running)) >= self.window:
                 return
