@@ -16,7 +16,7 @@ WORSE_BY = 0.02
 CHAIN_ROWS = [("chain", ACTIONS), ("chain", ACTIONS // 2), ("chain, drift -0.25", ACTIONS)]
 OTHER_ROWS = [(world, ACTIONS) for world in WORLDS if not world.startswith("chain")]
 ABLATION_ROWS = [(world, ACTIONS) for world in ("chain", "graded rewards", "specialists", "hidden order")]
-SEEDS = {"chain": 40, "worlds": 10, "ablations": 5, "routing": 3}
+SEEDS = {"chain": 40, "worlds": 6, "ablations": 6, "routing": 3}
 
 
 def one_run(world_name: str, actions: int, method: str, seed: int) -> tuple[float, float]:

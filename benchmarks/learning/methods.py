@@ -20,7 +20,7 @@ def economy(world: Chain, actions: int, rules: Rules | None = None, concurrency:
     return market.policy()
 
 
-def gepa(world: Chain, actions: int, validation: int = 30, minibatch: int = 8) -> Policy:
+def gepa(world: Chain, actions: int, validation: int = 15, minibatch: int = 5) -> Policy:
     roles, trainsets = world.roles, world.trainsets()
     budget = Budget(actions=actions // len(trainsets))
     settings = {"mutator": world.mutate, "seed": world.seed, "validation": validation, "minibatch": minibatch}
