@@ -1,8 +1,9 @@
 """Scoring a graph on a dataset, and comparing two sets of scores."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,8 +42,9 @@ class Comparison:
             raise ValueError("The two evaluations have no scored example in common.")
         worst = _worst([*before.values(), *after.values()])
         old, new = ([worst if (s := scores[i]) is None else s for i in shared] for scores in (before, after))
-        differences = [b - a for a, b in zip(old, new, strict=True)]
-        return cls(Estimate.of(old), Estimate.of(new), Estimate.of(differences), chance_of_luck(differences))
+        return cls(
+            Estimate.of_rewards(old), Estimate.of_rewards(new), Estimate.of_gain(old, new), chance_of_luck(old, new)
+        )
 
     @property
     def significant(self) -> bool:
@@ -59,11 +61,13 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Attributes:
-    scores: The reward by example index. It is `None` where a worker raised, which counts as zero or as
-        the worst reward if that is lower. Examples lost to an outage or a reward error are missing.
-    troubles: Why examples went wrong.
-    details: Each scored example's episode and feedback.
+    """A graph's scores on a dataset.
+
+    Attributes:
+        scores: The reward by example index. It is `None` where a worker raised, which counts as zero or as
+            the worst reward if that is lower. Examples lost to an outage or a reward error are missing.
+        troubles: Why examples went wrong.
+        details: Each scored example's episode and feedback.
     """
 
     scores: Scores
@@ -74,7 +78,7 @@ class Evaluation:
     @property
     def estimate(self) -> Estimate:
         worst = _worst(self.scores.values())
-        return Estimate.of([worst if score is None else score for score in self.scores.values()])
+        return Estimate.of_rewards([worst if score is None else score for score in self.scores.values()])
 
     @property
     def mean(self) -> float:
@@ -111,31 +115,31 @@ class _Scoring:
         return cls(workshop, examples_from(dataset, "dataset"), progress)
 
     def run(self, runner: Runner) -> Evaluation:
+        details: list[Score] = []
+        usage, troubles, total = Usage(), [], len(self.examples)
+        with closing(runner), progress_bar("Evaluating", self.progress) as show:
+            for done, report in enumerate(self._reports(runner), 1):
+                usage += report.usage
+                troubles += [report.trouble] if report.trouble else []
+                if isinstance(report.result, Score):
+                    details.append(report.result)
+                if len(troubles) == done == min(FAILURES_AT_START, total):
+                    last = troubles[-1]
+                    raise TrainingError(f"No example could be scored ({last.cause}): {last.message}") from last.error
+                show(done / total, f"{done} of {total}")
+        return Evaluation({score.index: score.value for score in details}, usage, tuple(troubles), tuple(details))
+
+    def _reports(self, runner: Runner) -> Iterator[Report]:
+        """In the examples' order, with enough jobs submitted ahead to keep the slots busy."""
         router, slots = self.workshop.arena.router, self.workshop.slots
         policy, ahead = router.policy if router else None, 1 if slots.concurrency == 1 else 8 * slots.concurrency
-        jobs = (ScoreJob(f"eval-{i}", example, policy, i) for i, example in enumerate(self.examples))
         running: deque[Future[Report]] = deque()
-        details: list[Score] = []
-        usage, troubles = Usage(), []
-        try:
-            with progress_bar("Evaluating", self.progress) as show:
-                for done in range(1, len(self.examples) + 1):
-                    while len(running) < ahead and (job := next(jobs, None)):
-                        running.append(runner.submit(job))
-                    report = report_of(running.popleft(), slots)
-                    usage += report.usage
-                    troubles += [report.trouble] if report.trouble else []
-                    if isinstance(report.result, Score):
-                        details.append(report.result)
-                    if len(troubles) == done == min(FAILURES_AT_START, len(self.examples)):
-                        last = troubles[-1]
-                        raise TrainingError(
-                            f"No example could be scored ({last.cause}): {last.message}"
-                        ) from last.error
-                    show(done / len(self.examples), f"{done} of {len(self.examples)}")
-        finally:
-            runner.close()
-        return Evaluation({score.index: score.value for score in details}, usage, tuple(troubles), tuple(details))
+        for index, example in enumerate(self.examples):
+            running.append(runner.submit(ScoreJob(f"eval-{index}", example, policy, index)))
+            if len(running) == ahead:
+                yield report_of(running.popleft(), slots)
+        while running:
+            yield report_of(running.popleft(), slots)
 
 
 def evaluate(graph: App, dataset: Examples, reward: RewardFunction | RunEvaluator, **options: Any) -> Evaluation:

@@ -19,10 +19,12 @@ NOT_HELD_OUT = {
 
 @dataclass(frozen=True)
 class Finding:
-    """Attributes:
-    basis: What `before` and `after` were measured on, as a phrase.
-    certainty: How sure the change is, in a few words; `evidence` says why.
-    gain: The paired difference, which only held-out examples give.
+    """A verdict on a run, with the evidence for it.
+
+    Attributes:
+        basis: What `before` and `after` were measured on, as a phrase.
+        certainty: How sure the change is, in a few words; `evidence` says why.
+        gain: The paired difference, which only held-out examples give.
     """
 
     tone: Tone
@@ -58,7 +60,7 @@ class Finding:
         first, last = curve.ends()
         if not first:
             return cls("unclear", "Nothing to show yet", "", "Nothing measured", "No episode has been settled.")
-        before, after = Estimate.of(first), Estimate.of(last)
+        before, after = Estimate.of_rewards(first), Estimate.of_rewards(last)
         tone: Tone = "better" if after.low > before.high else "worse" if after.high < before.low else "unclear"
         headline = {"better": "{} rewards rose", "worse": "{} rewards fell", "unclear": "No clear change in {} rewards"}
         said = headline[tone].format(source).capitalize()
