@@ -1,6 +1,5 @@
 """Whose fault an error is, and what follows from that."""
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,11 +10,10 @@ from langchain_core.exceptions import ContextOverflowError, ModelInvalidRequestE
 from pydantic import Field
 
 from langgraph_eom.market.episodes import InvalidReward
+from langgraph_eom.redaction import redacted
 
 Cause = Literal["outage", "refused request", "worker error", "reward error", "mutator error", "interrupt"]
 LONGEST_RETRY_AFTER = 120.0
-_KEY_LABELLED = re.compile(r"""(key(?: provided)?["']?\s*[:=]\s*["']?)[\w*.-]{8,}""", re.IGNORECASE)
-_KEY_SHAPED = re.compile(r"\b(?:sk|tvly|lsv2|hf|gsk)[-_][\w*-]{6,}|(?<=Bearer )\S+|(?<=[?&]key=)[\w-]+")
 
 
 class TrainingError(RuntimeError):
@@ -47,7 +45,7 @@ def blame(error: Exception, otherwise: Cause) -> Trouble:
     elif any(map(_is_refused, _causes(error))) and not _is_agents_doing(error):
         cause = "refused request"
     # A traceback helps with the user's own bug; a provider's error may quote the key.
-    quotes_key = any(_status(part) == 401 or _hidden(str(part)) != str(part) for part in _causes(error))
+    quotes_key = any(_status(part) == 401 or redacted(str(part)) != str(part) for part in _causes(error))
     return Trouble(cause, describe(error), None if quotes_key else error)
 
 
@@ -63,15 +61,8 @@ def describe(error: BaseException) -> str:
     """One line, with anything that looks like a key taken out."""
     # A provider that refuses a key tends to quote it, in words of its own choosing.
     refused = any(_status(cause) == 401 for cause in _causes(error))
-    text = "HTTP 401, the provider refused the API key" if refused else _hidden(str(error))
+    text = "HTTP 401, the provider refused the API key" if refused else redacted(str(error))
     return " ".join(f"{type(error).__name__}: {text}".split())[:500]
-
-
-def _hidden(text: str) -> str:
-    for name, value in os.environ.items():
-        if len(value) >= 8 and name.endswith(("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")):
-            text = text.replace(value, "[hidden]")
-    return _KEY_LABELLED.sub(r"\1[hidden]", _KEY_SHAPED.sub("[hidden]", text))
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
