@@ -77,7 +77,7 @@ class Economy:
         self.store: RunStore | None = None
         self._code = start.code
         self._books: Books = MemoryBooks(thaw(start), self.embedder)
-        self._frozen: Policy | None = None
+        self._latest: list[Policy] = []
         self._changing, self._training = threading.RLock(), threading.Lock()
         if run_dir is not None:
             self._attach(self._join(run_dir))
@@ -109,8 +109,10 @@ class Economy:
         """Freeze the economy as it is now. Novices, and untried routes, get `trial_share` of the episodes."""
         if trial_share:
             return replace(freeze(self._population, with_novices=True), code=self._code, trial_share=trial_share)
-        self._frozen = frozen = self._frozen or replace(freeze(self._population), code=self._code)
-        return frozen
+        # A change swaps the list, so a policy that was being frozen meanwhile is not served afterwards.
+        if not (latest := self._latest):
+            latest.append(replace(freeze(self._population), code=self._code))
+        return latest[0]
 
     def train(
         self,
@@ -165,25 +167,30 @@ class Economy:
         While the economy's run is being trained, the items are queued, and settled when training finishes.
         """
         if self.store is None:
+            self._refuse_in_training("learn", "Give it a `run_dir`, and feedback is queued until training finishes.")
             with self._change():
                 new = self._books.add(feedback)
                 self._books.settle()
         else:
             new = self._books.add(feedback)
-            if not self._training.locked():
-                self.settle()
+            self.settle()
         return new
 
     def settle(self) -> None:
-        """Take in what other processes have learned, and settle the feedback queued in the run."""
-        with self._change():
-            self._books.settle()
+        """Take in what other processes have learned, and settle the feedback queued in the run.
+
+        During training it does nothing: the trainer settles the queue when it finishes.
+        """
+        if not self._training.locked():
+            with self._change():
+                self._books.settle()
 
     def evolve(self) -> list[Agent]:
         """Have the mutator write the children that feedback calls for, and return them.
 
         They serve only after winning a trial: offline in `train`, or live under `policy(trial_share=...)`.
         """
+        self._refuse_in_training("evolve", "Training writes children itself.")
         roles = [role.name for role in self._population.roles]
         with self._change():
             return feedback.evolve(self._books, Breeder(self.mutator, Slots(1, Retries()), roles, bool(self.embedder)))
@@ -235,7 +242,12 @@ class Economy:
             try:
                 yield
             finally:
-                self._frozen = None
+                self._latest = []
+
+    def _refuse_in_training(self, action: str, advice: str) -> None:
+        # Waiting would hang a reward function, or the event loop that runs the episodes.
+        if self._training.locked():
+            raise ValueError(f"This economy cannot {action} while it is being trained. {advice}")
 
     def _kept(self, action: str) -> "RunStore":
         if self.store is None:
@@ -298,7 +310,7 @@ class Economy:
             if store := self.store if run_dir is None else self._join(run_dir):
                 return self._train_in(held.enter_context(store), job, runner)
             state = job.first_state(self._population)
-            self._frozen = None
+            self._latest = []
             return job.execute(runner, state, self.policy(), (), lambda *_: None)
 
     def _train_in(self, store: "RunStore", job: Run, runner: Runner) -> TrainingResult:
@@ -307,7 +319,7 @@ class Economy:
         def adopt(population: Population) -> None:
             if store is not self.store:
                 self._attach(store)
-            self._books.population, self._frozen = population, None
+            self._books.population, self._latest = population, []
 
         result = Trainer(store, self._code, adopt).train(job, runner)
         # Feedback stays queued after an interrupt, so that the same call again resumes exactly.

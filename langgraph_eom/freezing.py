@@ -9,10 +9,11 @@ from langgraph_eom.policy import Policy
 
 def freeze(population: Population, *, with_novices: bool = False) -> Policy:
     order = {role.name: index for index, role in enumerate(population.roles)}
-    serving = sorted(
-        (account.snapshot() for account in population.serving), key=lambda a: (order[a.role], a.specialist)
-    )
-    novices = tuple(account.snapshot() for account in population.novices) if with_novices else ()
+    # Read in one go, since a serving thread may freeze while another settles feedback.
+    accounts = [(account, account.trial) for account in list(population.accounts.values())]
+    agents = (account.snapshot() for account, trial in accounts if trial is None)
+    serving = sorted(agents, key=lambda agent: (order[agent.role], agent.specialist))
+    novices = tuple(account.snapshot() for account, trial in accounts if trial is not None) if with_novices else ()
     rules, seed = population.rules, population.seed
     return Policy(population.roles, tuple(serving), rules, seed, novices, experience=population.experience)
 
