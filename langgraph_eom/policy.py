@@ -5,6 +5,7 @@ import json
 import math
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -57,8 +58,9 @@ class Policy(Displayed):
 
     def __post_init__(self) -> None:
         roles, served = {role.name for role in self.roles}, {agent.role for agent in self.agents}
-        if not roles or roles != served | {novice.role for novice in self.novices} or roles != served:
-            raise ValueError(f"Every role needs an agent, and every agent a role; see {sorted(roles ^ served)}.")
+        unmatched = (roles ^ served) | ({novice.role for novice in self.novices} - roles)
+        if unmatched or not roles:
+            raise ValueError(f"Every role needs an agent, and every agent a role; see {sorted(unmatched)}.")
         if len(self.by_name) != len(self.agents) + len(self.novices):
             raise ValueError("Two agents of this policy have the same name.")
         if odd := [a.name for a in self.by_name.values() if not (0 <= a.bid < math.inf and math.isfinite(a.wealth))]:
@@ -131,6 +133,8 @@ class Policy(Displayed):
         experience = json.dumps(content.pop("experience"), sort_keys=True, separators=(",", ":"))
         # Thousands of vectors go on one last line, and leave the rest easy to read and diff.
         readable = json.dumps(content, indent=2, ensure_ascii=False).removesuffix("\n}")
+        # A prompt may quote half an emoji, which UTF-8 cannot hold and a JSON escape can.
+        readable = readable.encode(errors="backslashreplace").decode()
         return f'{readable},\n  "experience": {experience}\n}}\n'
 
     @classmethod
@@ -141,7 +145,9 @@ class Policy(Displayed):
             raise ValueError(f"Not a policy: it is not complete JSON ({error}).") from None
         if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
             raise ValueError("Not a policy: it was not written by `Policy.save`.")
-        if (version := content.pop("format_version", None)) != FORMAT_VERSION:
+        if not isinstance(version := content.pop("format_version", None), int):
+            raise ValueError(f"The policy is damaged: format_version is a whole number, not {version!r:.40}.")
+        if version != FORMAT_VERSION:
             raise ValueError(
                 f"The policy has format version {version!r} and this release reads {FORMAT_VERSION}; "
                 "upgrade langgraph-eom."
@@ -158,7 +164,10 @@ class Policy(Displayed):
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
         try:
-            partial.write_bytes(self.to_json().encode())
+            with partial.open("wb") as file:
+                if target.is_file():
+                    shutil.copymode(target, partial)  # A policy that was kept private stays so.
+                file.write(self.to_json().encode())
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)

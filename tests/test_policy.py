@@ -94,3 +94,15 @@ def test_a_damaged_file_is_named_with_its_fault(saved, damage, message):
 def test_the_docstring_examples_run(module):
     failed, attempted = doctest.testmod(importlib.import_module(f"langgraph_eom.{module}"))
     assert failed == 0 < attempted
+
+
+def test_a_prompt_that_quotes_half_an_emoji_is_saved(tmp_path):
+    policy = Policy.from_roles(roles("Cut short: \\\ud83d"))
+    loaded = Policy.load(policy.save(tmp_path / "policy.json"))
+    assert (loaded, loaded.version) == (policy, policy.version)
+
+
+def test_saving_over_a_private_policy_keeps_it_private(saved):
+    saved.chmod(0o600)
+    Policy.from_roles(roles("Another.")).save(saved)
+    assert saved.stat().st_mode & 0o777 == 0o600
