@@ -186,6 +186,7 @@ class EconomyRouter:
     def _fit(self, graph: wiring.Graph, clerk: Clerk, entry: str) -> None:
         own = (entry, self.name)
         wiring.check_nodes(graph, self._roles, own)
+        wiring.check_sole_branch(graph, self.name)
         finals = wiring.close_through(graph, self.name, self._roles, self.setup.finals)
         self.setup = replace(self.setup, finals=finals)
         for node in own:

@@ -79,6 +79,13 @@ def check_nodes(graph: Graph, roles: Iterable[str], own: Collection[str]) -> Non
         raise ValueError(f"The graph has no node for the role {missing[0]!r}. Its nodes are: {valid}.")
 
 
+def check_sole_branch(graph: Graph, router: str) -> None:
+    if len(graph.branches[router]) > 1:
+        raise ValueError(
+            f"The auction chooses what follows {router!r}: remove your `add_conditional_edges` from that node."
+        )
+
+
 def reading(graph: Graph, keys: Mapping[str, Any]) -> type[Any]:
     """An input schema for channels that the graph already has."""
     schema: type[Any] = TypedDict("RouterInput", dict.fromkeys(keys, Any), total=False)  # type: ignore[misc]

@@ -255,3 +255,12 @@ def test_skipping_the_entry_node_is_explained():
     EconomyRouter([Role("a")]).add_to(graph)
     with pytest.raises(ValueError, match="No episode is open"):
         graph.add_edge(START, "router").compile().invoke({"log": []})
+
+
+def test_a_supervisors_leftover_conditional_edge_is_refused():
+    graph = StateGraph(MessagesState)
+    graph.add_edge(START, EconomyRouter([Role("writer", final=True)], name="supervisor").add_to(graph))
+    graph.add_node("writer", lambda state: {})
+    graph.add_conditional_edges("supervisor", lambda state: state["next"])
+    with pytest.raises(ValueError, match="remove your `add_conditional_edges`"):
+        graph.compile()

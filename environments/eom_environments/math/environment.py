@@ -10,9 +10,9 @@ from eom_environments.baselines import Task, with_baselines
 from eom_environments.chat import asking_problems, last_reply, question, replies, saying
 from eom_environments.math.boxes import last_boxed
 from eom_environments.math.data import load
-from eom_environments.math.grader import grade
+from eom_environments.math.grader import check_installed, grade
 from eom_environments.options import Options
-from eom_environments.splits import Example
+from eom_environments.splits import Example, Splits
 from eom_environments.workers import speak
 from langgraph_eom import Budget, Environment, Resources, Reward, Role, capped
 
@@ -76,12 +76,14 @@ def create(resources: Resources) -> Environment:
             graph.add_node(role.name, router.wrap(role.name, work)).add_edge(role.name, router.name)
         return graph
 
+    def problems() -> Splits:
+        check_installed()  # A missing grader is reported before anything is spent.
+        return asking_problems(load(resources.data, dataset=options.dataset, order=options.order, seed=resources.seed))
+
     environment = Environment(
         roles=roles(options),
         build=build,
-        load=lambda: asking_problems(
-            load(resources.data, dataset=options.dataset, order=options.order, seed=resources.seed)
-        ),
+        load=problems,
         reward=reward,
         budget=Budget(actions=3000),
         embeddings=options.embeddings(resources),

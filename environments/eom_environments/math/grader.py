@@ -43,6 +43,11 @@ def grade(example: Example, reply: str, *, seconds: float = _SECONDS) -> Reward:
     return Reward(0.0, "The final answer is wrong.")
 
 
+def check_installed() -> None:
+    if find_spec("math_verify") is None:
+        raise ImportError("Grading math needs: pip install 'langgraph-eom[environments]'")
+
+
 def _box(answer: str) -> str:
     return rf"\boxed{{{answer}}}"  # math-verify misreads many answers that are left bare.
 
@@ -67,8 +72,7 @@ class _Checker:
         return verdict == "true" if verdict else None
 
     def _start(self) -> None:
-        if find_spec("math_verify") is None:
-            raise ImportError("Grading math needs: pip install 'langgraph-eom[environments]'")
+        check_installed()
         self._stop()
         command = [sys.executable, "-P", str(Path(__file__).with_name("checker.py"))]
         self._process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True)
