@@ -1,6 +1,5 @@
 """What `eom train NAME` needs to know about a task, and how installed tasks are found."""
 
-import difflib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
@@ -13,6 +12,8 @@ from langgraph.graph import StateGraph
 from langgraph.store.base import BaseStore
 from pydantic import BaseModel, ValidationError
 
+from langgraph_eom.hints import did_you_mean
+from langgraph_eom.market.episodes import first_problem
 from langgraph_eom.market.roles import Role
 from langgraph_eom.mutators import Mutator
 from langgraph_eom.training.budget import Budget
@@ -48,12 +49,14 @@ class Resources:
         """`options` read into a pydantic model. An unknown name or a bad value raises `ValueError`."""
         for name in self.options:
             if name not in schema.model_fields:
-                raise ValueError(f"There is no option {name!r}. {_hint(name, list(schema.model_fields), 'options')}")
+                raise ValueError(f"There is no option {name!r}.{_hint(name, list(schema.model_fields), 'options')}")
         try:
             return schema.model_validate(dict(self.options))
         except ValidationError as error:
             first = error.errors()[0]
-            raise ValueError(f"--set {first['loc'][0]}={first['input']}: {first['msg']}.") from None
+            name = str(first["loc"][0]) if first["loc"] else ""
+            problem = f"{name}={self.options[name]}: {first['msg']}" if name in self.options else first_problem(error)
+            raise ValueError(f"--set {problem}.") from None
 
 
 class Dataset(Protocol):
@@ -102,11 +105,10 @@ class Environment:
 def find_environment(name: str) -> Callable[[Resources], Environment]:
     installed = entry_points(group=ENTRY_POINT_GROUP)
     if name not in installed.names:
-        raise ValueError(f"There is no environment {name!r}. {_hint(name, sorted(installed.names), 'environments')}")
+        raise ValueError(f"There is no environment {name!r}.{_hint(name, sorted(installed.names), 'environments')}")
     create: Callable[[Resources], Environment] = installed[name].load()
     return create
 
 
 def _hint(name: str, names: Sequence[str], kind: str) -> str:
-    nearest = difflib.get_close_matches(name, names, n=1)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"The {kind} are: {names}."
+    return did_you_mean(name, names) or f" The {kind} are: {names}."

@@ -1,6 +1,5 @@
 """Task files: CSV, TSV, JSON and JSON Lines, read into rows that know where they came from."""
 
-import difflib
 import json
 import os
 import re
@@ -8,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from langgraph_eom.hints import did_you_mean
 from langgraph_eom.spreadsheet import column_key, read_table
 
 MAX_FILE_BYTES = 100_000_000
@@ -108,8 +108,7 @@ def _column_names(found: Iterable[str], columns: Sequence[str], where: str) -> l
     required = {column_key(column): column for column in columns}
     for key, column in required.items():
         if key not in spelled:
-            nearest = difflib.get_close_matches(key, spelled.keys() - required.keys(), n=1)
-            hint = f" Did you mean {spelled[nearest[0]]!r}?" if nearest else ""
+            hint = did_you_mean(key, (name for other, name in spelled.items() if other not in required))
             listed = ", ".join(repr(name[:40]) for name in list(spelled.values())[:20])
             raise ValueError(f"{where}: there is no column {column!r}.{hint} The columns are {listed}.")
     return [required.get(key, key) for key in spelled]

@@ -11,11 +11,13 @@ from langgraph_eom import EconomyRouter, current_agent
 
 
 class SearchState(BaseModel):
-    """Attributes:
-    shared: Whether the episode goes on with training's search. If not, it is a whole search of its own.
-    spent: The evaluations that this episode has used.
-    last: The role that acted last.
-    notes: The latest word of each role, oldest first.
+    """The state that every search's graph has.
+
+    Attributes:
+        shared: Whether the episode goes on with training's search. If not, it is a whole search of its own.
+        spent: The evaluations that this episode has used.
+        last: The role that acted last.
+        notes: The latest word of each role, oldest first.
     """
 
     shared: bool = False

@@ -56,7 +56,7 @@ def judge_for(model: Runnable[Any, Any]) -> Judge:
     return DecisionJudge(model) if isinstance(bare, BaseDecisionModel) else ChatJudge(model)
 
 
-def _hidden(config: RunnableConfig) -> RunnableConfig:
+def _tagged(config: RunnableConfig) -> RunnableConfig:
     return config | {"tags": [*config.get("tags", []), TAG_NOSTREAM, WAKING_TAG]}
 
 
@@ -71,7 +71,7 @@ class DecisionJudge:
             ids = {name: f"q{index}" for index, name in enumerate(conditions)}
         questions = {ids[name]: Noul(instructions=f"Does this hold now? {text}") for name, text in conditions.items()}
         request = ClassifierRequest(state=situation, questions=questions)
-        response = yield from invoke(self.model, request, _hidden(config))
+        response = yield from invoke(self.model, request, _tagged(config))
         count_waking(one_call(response.usage))
         answers = response.nouls
         if missing := [name for name in conditions if ids[name] not in answers]:
@@ -92,7 +92,7 @@ class ChatJudge:
         else:
             members = (f"- {name}: {' '.join(text.split())}" for name, text in conditions.items())
             prompt = JOINT_PROMPT.format(members="\n".join(members))
-        reply = yield from invoke(self.model, [SystemMessage(prompt), HumanMessage(situation)], _hidden(config))
+        reply = yield from invoke(self.model, [SystemMessage(prompt), HumanMessage(situation)], _tagged(config))
         text = reply if isinstance(reply, str) else str(reply.text)
         ranking = read_reply(text, list(conditions))
         if ranking is None:

@@ -33,10 +33,12 @@ class Setup:
 
 @dataclass
 class Scene:
-    """Attributes:
-    state: Builds the user's own state object, which only predicates and `observe` need.
-    latest: What the previous step added.
-    answers: The model's answers so far, which replays reuse so that they share the episode's luck.
+    """The moment at which an auction is held.
+
+    Attributes:
+        state: Builds the user's own state object, which only predicates and `observe` need.
+        latest: What the previous step added.
+        answers: The model's answers so far, which replays reuse so that they share the episode's luck.
     """
 
     setup: Setup

@@ -13,9 +13,11 @@ SESSION_KEY = "eom_session"
 
 
 class Session(Protocol):
-    """Attributes:
-    router: The router it steers. Any other router in the graph serves as usual.
-    on_trial: The novices that act; `None` in an evaluation, which runs exactly as serving does.
+    """What training hands the router for one episode or replay.
+
+    Attributes:
+        router: The router it steers. Any other router in the graph serves as usual.
+        on_trial: The novices that act; `None` in an evaluation, which runs exactly as serving does.
     """
 
     router: object

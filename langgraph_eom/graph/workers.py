@@ -2,6 +2,7 @@
 
 import dataclasses
 import threading
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
@@ -21,6 +22,7 @@ from langgraph_eom.market.agents import Agent
 from langgraph_eom.market.episodes import Reward
 
 PROMPT_ID = "eom-evolved-prompt"
+# Steps that failed are never resumed, so the oldest are forgotten.
 PAUSED_STEPS_KEPT = 10_000
 
 
@@ -70,7 +72,7 @@ class Worker:
         self._inner, self._build_state, self._agent_for = inner, build_state, agent_for
         # A function reads `current_agent()`; an extra message could break one that indexes its messages.
         self._takes_prompt = isinstance(inner, Pregel) and "messages" in inner.channels
-        self._paused: dict[str, dict[str, tuple[object, float]]] = {}
+        self._paused: OrderedDict[str, dict[str, tuple[object, float]]] = OrderedDict()
 
     def own_input(self, value: Any) -> Any:
         # A `Send` brings its own payload instead of the channels.
@@ -105,8 +107,10 @@ class Worker:
             raise ParentCommand(command) from None
         except Exception:
             # A subgraph resumes after its finished nodes, and those will not report again.
-            if turn.rewards and isinstance(self._inner, Pregel) and len(self._paused) < PAUSED_STEPS_KEPT:
+            if turn.rewards and isinstance(self._inner, Pregel):
                 self._paused[task] = turn.rewards
+                if len(self._paused) > PAUSED_STEPS_KEPT:
+                    self._paused.popitem(last=False)
             raise
         finally:
             _turn.reset(token)

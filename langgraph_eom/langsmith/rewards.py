@@ -92,6 +92,7 @@ class _Outbox:
                 threading.Thread(target=self._drain, name="eom-feedback", daemon=True).start()
 
     def wait(self, seconds: float) -> bool:
+        """Wait until every reward has been handed to its client, whose `flush()` then delivers it."""
         with self._changed:
             return self._changed.wait_for(lambda: not self._sending, seconds)
 
@@ -117,8 +118,8 @@ class _Outbox:
                 self._working = False
 
 
-_outbox = _Outbox()
-atexit.register(_outbox.finish)
+outbox = _Outbox()
+atexit.register(outbox.finish)
 
 
 def send_reward(run_id: UUID | None, score: float | None, comment: str, config: RunnableConfig) -> None:
@@ -126,9 +127,4 @@ def send_reward(run_id: UUID | None, score: float | None, comment: str, config: 
     if run_id is None or score is None or not (tracer := current_tracer(config)):
         return
     enclosing = get_current_run_tree()
-    _outbox.put(_Feedback(tracer, run_id, enclosing.trace_id if enclosing else run_id, score, comment))
-
-
-def wait_for_rewards(seconds: float = 30.0) -> bool:
-    """Wait until every reward has been handed to its client, whose `flush()` then delivers it."""
-    return _outbox.wait(seconds)
+    outbox.put(_Feedback(tracer, run_id, enclosing.trace_id if enclosing else run_id, score, comment))

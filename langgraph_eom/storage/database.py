@@ -27,9 +27,11 @@ class StoreError(OSError, ValueError):
 
 
 class Database(ABC):
-    """Attributes:
-    label: The location, fit for messages.
-    run: The name of the run within the database.
+    """Where a run is kept.
+
+    Attributes:
+        label: The location, fit for messages.
+        run: The name of the run within the database.
     """
 
     label: str

@@ -13,6 +13,7 @@ from langgraph_eom.graph.clerk import Clerk
 from langgraph_eom.graph.nodes import owner_of
 from langgraph_eom.graph.router import EconomyRouter
 from langgraph_eom.graph.wiring import calls_tools
+from langgraph_eom.market.roles import RoleSpec
 
 App = Pregel[Any, Any, Any, Any]
 
@@ -51,9 +52,8 @@ class Arena:
     @cached_property
     def vouched_for(self) -> frozenset[str]:
         """Roles marked as repeatable, whatever tools they call."""
-        return (
-            frozenset(role.name for role in self.router.policy.roles if role.repeatable) if self.router else frozenset()
-        )
+        roles = self.router.policy.roles if self.router else ()
+        return frozenset(role.name for role in roles if role.repeatable)
 
     @cached_property
     def _home(self) -> App:
@@ -69,14 +69,14 @@ class Arena:
         outside = [node for name, node in nodes.items() if name not in names]
         if self._home is not self.app:
             outside += [node for node in self.app.nodes.values() if not any(map(_holds_router, node.subgraphs))]
-        tools_outside = any(calls_tools(part) for node in outside for part in (node.bound, *node.subgraphs))
-        return frozenset(
-            role.name
-            for role in roles
-            for parts in [(nodes[role.name].bound, *nodes[role.name].subgraphs)]
-            if role.repeatable is False
-            or (role.repeatable is None and (role.tools or tools_outside or any(map(calls_tools, parts))))
-        )
+        tools_outside = any(map(_has_tools, outside))
+
+        def is_repeatable(role: RoleSpec) -> bool:
+            if role.repeatable is not None:
+                return role.repeatable
+            return not (role.tools or tools_outside or _has_tools(nodes[role.name]))
+
+        return frozenset(role.name for role in roles if not is_repeatable(role))
 
     @cached_property
     def has_breakpoints(self) -> bool:
@@ -106,6 +106,10 @@ def _routers(app: App) -> Iterator[tuple[EconomyRouter, App]]:
         for node in graph.nodes.values():
             if isinstance(clerk := owner_of(node.bound), Clerk) and isinstance(clerk.router, EconomyRouter):
                 yield clerk.router, graph
+
+
+def _has_tools(node: Any) -> bool:
+    return any(map(calls_tools, (node.bound, *node.subgraphs)))
 
 
 def _holds_router(graph: object) -> bool:

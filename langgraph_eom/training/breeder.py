@@ -20,9 +20,11 @@ QUOTED_CHARS = 80
 
 @dataclass(frozen=True)
 class Breeder:
-    """Attributes:
-    prompted: The roles whose workers are handed their prompt.
-    learned: Whether conditions are matched by embeddings.
+    """Turns a birth order into a rewrite, whatever kind the mutator is.
+
+    Attributes:
+        prompted: The roles whose workers are handed their prompt.
+        learned: Whether conditions are matched by embeddings.
     """
 
     mutator: Mutator | None

@@ -59,11 +59,13 @@ class Curve:
 
 @dataclass
 class RunState:
-    """Attributes:
-    jobs: How many have been planned; `settled` counts the episodes and validations among them that are done.
-    validation: What scoring the starting policy cost, and so what to keep for scoring the trained one.
-    planned: Episodes and replays that were asked for in the settled training jobs, which cost `training`.
-    streak: Jobs in a row that ended in trouble; `idle`, those that spent nothing of the budget.
+    """A run at one settlement: its population, its jobs in flight and its figures.
+
+    Attributes:
+        jobs: How many have been planned; `settled` counts the episodes and validations among them that are done.
+        validation: What scoring the starting policy cost, and so what to keep for scoring the trained one.
+        planned: Episodes and replays that were asked for in the settled training jobs, which cost `training`.
+        streak: Jobs in a row that ended in trouble; `idle`, those that spent nothing of the budget.
     """
 
     population: Population

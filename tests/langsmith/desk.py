@@ -6,7 +6,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
 from langgraph_eom import Economy, EconomyRouter, Role, current_agent
-from langgraph_eom.langsmith.rewards import wait_for_rewards
+from langgraph_eom.langsmith.rewards import outbox
 
 PROJECT = "desk"
 ROLES = [
@@ -44,6 +44,6 @@ def matches(example, output):
 
 def delivered(server, client, name):
     """The runs called `name`, oldest first, once everything has arrived."""
-    assert wait_for_rewards()
+    assert outbox.wait(30)
     client.flush()
     return sorted((run for run in server.runs.values() if run["name"] == name), key=lambda run: run["dotted_order"])

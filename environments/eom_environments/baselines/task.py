@@ -32,12 +32,14 @@ def _question_alone(state: State) -> Desk:
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """Attributes:
-    calls: The model calls that one example may take: as many as the partial agents have steps.
-    calls_per_attempt: What each sample, and each turn in a debate, gets of them.
-    desk: From an example's inputs, with the changes so far. It is never given the example's outputs.
-    vote: The final answer in a reply, for a majority vote. Without it, the model picks a reply.
-    merit: Set for a search, whose inputs have a number of `evaluations`: ranks states by their results.
+    """What the baselines need to know of an environment.
+
+    Attributes:
+        calls: The model calls that one example may take: as many as the partial agents have steps.
+        calls_per_attempt: What each sample, and each turn in a debate, gets of them.
+        desk: From an example's inputs, with the changes so far. It is never given the example's outputs.
+        vote: The final answer in a reply, for a majority vote. Without it, the model picks a reply.
+        merit: Set for a search, whose inputs have a number of `evaluations`: ranks states by their results.
     """
 
     instructions: str

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Container, Iterable
 from typing import Any, NotRequired, TypedDict
 
-from langchain_core.embeddings import Embeddings
 from langgraph.graph import END, START, StateGraph
 from pydantic import BaseModel
 
+from eom_environments.embeddings import chosen_or_local
 from eom_environments.routing.data import load
 from eom_environments.splits import Example
 from langgraph_eom import Budget, EconomyRouter, Environment, Resources, Role
@@ -29,7 +29,7 @@ def create(resources: Resources) -> Environment:
     data = load(resources.data, dataset=resources.settings(Settings).dataset, seed=resources.seed)
     if len(data.labels) < 2:
         raise ValueError(f"Routing needs two labels or more, and every row has {data.labels[0]!r}.")
-    labels, embeddings = _labels_by_role(data.labels), resources.embeddings or _embedded()
+    labels, embeddings = _labels_by_role(data.labels), chosen_or_local(resources)
 
     def build(source: Any) -> StateGraph[Any, Any, Any, Any]:
         router = EconomyRouter(source, embeddings=embeddings, max_steps=1, name=ROUTER)
@@ -71,9 +71,3 @@ def _unused(name: str, taken: Container[str]) -> str:
     while name in taken:
         name += "_"
     return name
-
-
-def _embedded() -> Embeddings:
-    from eom_tools.local import LocalEmbeddings
-
-    return LocalEmbeddings()

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from langchain_core.embeddings import Embeddings
 from pydantic import BaseModel
 
+from eom_environments.embeddings import chosen_or_local
 from eom_environments.splits import Splits
 from eom_environments.support.desk import ROLES, builder
 from eom_environments.support.mutator import add_example
@@ -22,7 +22,7 @@ def create(resources: Resources) -> Environment:
     if resources.data:
         raise ValueError("The support desk has its own tickets. For yours, use `eom train routing` or `eom init`.")
     held_out = resources.settings(Options).held_out
-    embeddings = resources.embeddings or _embedded()
+    embeddings = chosen_or_local(resources)
     return Environment(
         roles=ROLES,
         build=builder(resources.model, embeddings),
@@ -32,9 +32,3 @@ def create(resources: Resources) -> Environment:
         embeddings=embeddings,
         mutator=resources.mutator or add_example,
     )
-
-
-def _embedded() -> Embeddings:
-    from eom_tools.local import LocalEmbeddings
-
-    return LocalEmbeddings()
