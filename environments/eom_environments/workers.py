@@ -27,7 +27,8 @@ def request(model: BaseChatModel, tools: Sequence[BaseTool], *paragraphs: str) -
 
 def in_steps(schema: type[Any], *steps: Callable[[Any], Any]) -> CompiledStateGraph[Any, Any, Any, Any]:
     """A worker that a retry resumes after its last finished step, so that no evaluation is spent twice."""
-    graph = StateGraph(schema).add_sequence([(step.__name__, step) for step in steps])  # type: ignore[misc]
+    nodes: list[Any] = [(step.__name__, step) for step in steps]
+    graph = StateGraph(schema).add_sequence(nodes)
     return graph.add_edge(START, steps[0].__name__).compile()
 
 

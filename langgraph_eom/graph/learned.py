@@ -49,7 +49,7 @@ def weigh(scene: Scene, agents: Sequence[Agent]) -> Steps[Verdict]:
         favourite = None if scene.exploring else _recalled(scene, situation, roles)
         if favourite is None:
             answers = yield from scene.ask(conditions)
-            bids = {agent.role: agent.bid for agent in allowed if not agent.specialist}
+            bids = {agent.role: agent.bid for agent in sorted(allowed, key=lambda agent: not agent.specialist)}
             yes = [role for role in roles if answers[role] >= 0.5]
             asked = favourite = max(yes, key=lambda role: (bids[role], answers[role]), default="")
         passed_over = SECOND_CHANCE if scene.exploring else 0.0

@@ -100,7 +100,7 @@ class Regression:
 
     @cached_property
     def weights(self) -> Array:
-        return np.linalg.solve(self._covariance(), self.targets)
+        return np.asarray(np.linalg.solve(self._covariance(), self.targets), dtype=np.float64)
 
     def held_out(self) -> Array:
         """What each row would be predicted as if it had been left out."""

@@ -1,12 +1,13 @@
 """The default rules on real graphs, in small simulated worlds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
+from langchain_core.language_models import FakeListChatModel
 
 from benchmarks.learning import methods
-from benchmarks.learning.worlds import WORLDS, Chain
-from langgraph_eom import Policy
+from benchmarks.learning.worlds import WORLDS, Chain, WordEmbeddings
+from langgraph_eom import Policy, Role, Rules, explain
 
 
 @pytest.mark.parametrize("name", ["chain", "specialists", "hidden order", "no replays allowed"])
@@ -42,3 +43,12 @@ def test_rewrites_that_only_hurt_never_serve():
 def test_every_benchmarked_method_gives_a_policy_that_serves(method):
     world = Chain(503)
     assert 0 < world.quality(method(world, 120)) < 1
+
+
+def test_learned_conditions_serve_a_role_whose_founder_has_died():
+    policy = Policy.from_roles([Role("writer", when="always", final=True)], Rules(trials=False))
+    policy = replace(policy, agents=(replace(policy.agents[0], name="writer#1", seat="writer#1"),))
+    explained = explain(
+        policy, "Hello", model=FakeListChatModel(responses=["yes"]), embeddings=WordEmbeddings(), max_steps=3
+    )
+    assert "writer#1" in str(explained)

@@ -14,7 +14,8 @@ from langgraph.store.base import BaseStore
 from langgraph_eom import Agent, Budget, Case, Policy, Role, absorb, evaluate
 
 try:
-    import gepa
+    from gepa.api import optimize
+    from gepa.core.adapter import EvaluationBatch
 except ImportError as error:
     raise ImportError("The GEPA baseline needs the `environments` extra of langgraph-eom.") from error
 
@@ -48,7 +49,7 @@ def train_gepa(
         if reflects
         else {"custom_candidate_proposer": lambda *args: adapter.propose(mutator or absorb, *args)}
     )
-    result = gepa.optimize(
+    result: Any = optimize(
         seed_candidate=adapter.seed_candidate(with_conditions=reflects),
         trainset=shuffled,
         valset=shuffled[:validation],
@@ -108,8 +109,9 @@ class _Adapter:
             self.spent[name] += getattr(scored.usage, name)
         details = {detail.index: detail for detail in scored.details}
         traces = [details.get(index) for index in range(len(batch))]
-        scores = [scored.scores.get(index) or 0.0 for index in range(len(batch))]
-        return gepa.EvaluationBatch([None] * len(batch), scores, traces if capture_traces else None)
+        worst = min([0.0, *filter(None, scored.scores.values())])
+        scores = [worst if (score := scored.scores.get(index)) is None else score for index in range(len(batch))]
+        return EvaluationBatch([None] * len(batch), scores, traces if capture_traces else None)
 
     def make_reflective_dataset(
         self, candidate: Candidate, eval_batch: Any, components_to_update: list[str]
