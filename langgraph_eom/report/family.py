@@ -19,8 +19,10 @@ TEXT_CHARS = 20_000
 
 
 class Family:
-    """Attributes:
-    agents: Everyone who ever lived, as last seen, in order of birth.
+    """Who descends from whom in a run, and what became of each.
+
+    Attributes:
+        agents: Everyone who ever lived, as last seen, in order of birth.
     """
 
     def __init__(self, founding: Policy, events: Sequence[Event], population: Population) -> None:

@@ -24,7 +24,7 @@ def learning_curve(scores: Sequence[EpisodeScore]) -> Json:
     count = len(scores)
     points = count if count < 12 else min(CURVE_POINTS, round(0.6 * math.sqrt(count)) + 1)
     groups = [scores[count * point // points : count * (point + 1) // points] for point in range(points)]
-    estimates = [Estimate.of([episode.score for episode in group]) for group in groups]
+    estimates = [Estimate.of_rewards([episode.score for episode in group]) for group in groups]
     values = [episode.score for episode in scores]
     return {
         "x": [(group[0].number + group[-1].number) // 2 for group in groups],
