@@ -1,6 +1,8 @@
 import asyncio
 import os
 import signal
+import subprocess
+import sys
 import threading
 from functools import partial
 from importlib.util import find_spec
@@ -10,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from langgraph_eom import Budget, Cluster, RunStore, TrainingError
-from langgraph_eom.training.local_ray import prepare_import, private_cluster
+from langgraph_eom.training.local_ray import _token, prepare_import, private_cluster
 from tests.storage import world
 from tests.storage.needs import need
 
@@ -82,6 +84,19 @@ class TestOnARunningCluster:
         options = {"budget": Budget(episodes=20), "concurrency": 3}
         training = economy.atrain(Cluster(BUILD, workers=1, parts=parts), world.examples(30), reward, **options)
         assert asyncio.run(training).trained == world.train(None, valset=None, **options).trained
+
+    def test_another_process_joins_by_address_and_leaves_the_cluster_running(self):
+        import ray
+
+        address = ray.get_runtime_context().gcs_address
+        script = (
+            "from langgraph_eom import Cluster; from tests.storage import world; "
+            f"print(world.train(None, graph=Cluster({BUILD!r}, address={address!r}, workers=1)).trained.version)"
+        )
+        variables = {"RAY_AUTH_TOKEN": _token(), "RAY_USAGE_STATS_ENABLED": "0", **os.environ}
+        printed = subprocess.check_output([sys.executable, "-c", script], env=variables, cwd=Path(__file__).parents[1])
+        assert world.train(None).trained.version in printed.decode()
+        assert ray.get(ray.put("alive")) == "alive"
 
     def test_errors_on_a_worker_reach_the_caller(self):
         with pytest.raises(ValueError, match="finite number"):

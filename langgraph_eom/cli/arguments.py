@@ -1,7 +1,6 @@
 """Every command's arguments. Nothing heavy is imported here, so `eom --help` is instant."""
 
 import argparse
-import difflib
 import math
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -9,14 +8,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from langgraph_eom.cli.output import note
+from langgraph_eom.hints import did_you_mean
 
 BUDGET_LIMITS = ("actions", "episodes", "model_calls", "tokens", "seconds")
-
-
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """` Did you mean ...?`, or nothing if no choice is near."""
-    nearest = difflib.get_close_matches(word, list(choices), n=1)
-    return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -29,7 +23,7 @@ class _Parser(argparse.ArgumentParser):
         known = [word.strip("[]()") for word in self.format_usage().split()] + ["--help"]
         for option in (word.partition("=")[0] for word in words if word.startswith("--") and word != "--"):
             if option not in known:
-                self.error(f"There is no option {option}.{suggestion(option, known)}")
+                self.error(f"There is no option {option}.{did_you_mean(option, known)}")
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -50,7 +44,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     if words[0] in commands:
         commands[words[0]].check_options(words[1:])
     elif words[0] not in ("-h", "--help"):
-        parser.error(f"There is no command {words[0]!r}.{suggestion(words[0], commands)}")
+        parser.error(f"There is no command {words[0]!r}.{did_you_mean(words[0], commands)}")
     return parser.parse_args(words)
 
 
@@ -73,6 +67,9 @@ _share = _number(float, "a share from 0 to below 1", lambda value: 0 <= value < 
 
 
 def _path(text: str) -> Path:
+    if "://" in text:
+        # Not quoted, since it may hold a password.
+        raise argparse.ArgumentTypeError("expected a file or a folder, not a URL")
     return Path(text).expanduser()
 
 

@@ -13,7 +13,9 @@ def one_line(error: BaseException) -> str:
 
     described = describe(error)
     message = described.removeprefix(f"{type(error).__name__}: ")
-    if place := users_place(error):
+    if address := _unanswered(error):
+        return f"{message} Nothing answered at {address}."
+    if place := _users_place(error):
         return f"{place}: {message if isinstance(error, TrainingError) else described}"
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename}: {error.strerror}."
@@ -22,7 +24,17 @@ def one_line(error: BaseException) -> str:
     return f"{described} (EOM_TRACEBACK=1 shows where)"
 
 
-def users_place(error: BaseException | None) -> str | None:
+def _unanswered(error: BaseException | None) -> str | None:
+    """The server that could not be reached, which a client's own message leaves out."""
+    if error is None:
+        return None
+    if any(kind.__name__ == "APIConnectionError" for kind in type(error).__mro__):  # Providers share only the name.
+        url = error.request.url  # type: ignore[attr-defined]
+        return f"{url.scheme}://{url.netloc.decode()}"
+    return _unanswered(error.__cause__)
+
+
+def _users_place(error: BaseException | None) -> str | None:
     """The innermost `file, line N` that is neither ours nor a library's, in `error` or what caused it."""
     if error is None:
         return None
@@ -30,7 +42,7 @@ def users_place(error: BaseException | None) -> str | None:
     if isinstance(error, SyntaxError) and error.filename:
         frames.append((error.filename, error.lineno))
     places = [f"{file}, line {line}" for file, line in frames if _is_users(Path(file))]
-    return places[-1] if places else users_place(error.__cause__)
+    return places[-1] if places else _users_place(error.__cause__)
 
 
 def _is_users(file: Path) -> bool:

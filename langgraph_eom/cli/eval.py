@@ -11,12 +11,13 @@ from typing import Any
 
 from langgraph_eom import Evaluation, Policy
 from langgraph_eom.cli import seeds
-from langgraph_eom.cli.arguments import BUDGET_LIMITS, suggestion
+from langgraph_eom.cli.arguments import BUDGET_LIMITS
 from langgraph_eom.cli.experiment import Experiment, reported
 from langgraph_eom.cli.output import note, say_json, say_table
-from langgraph_eom.cli.runs import RUNS, folder_name, with_trained_options
+from langgraph_eom.cli.runs import RUNS, SCORING_OPTIONS, Command, folder_name, with_trained_options
 from langgraph_eom.cli.targets import Target, find_target, load_policy
 from langgraph_eom.display import counted
+from langgraph_eom.hints import did_you_mean
 
 UNTRAINED = "untrained"
 
@@ -44,9 +45,10 @@ def run(args: argparse.Namespace) -> None:
     # What the user's own code prints is progress, not a result.
     with redirect_stdout(sys.stderr):
         target, policy = find_target(args.target), load_policy(args.policy) if args.policy else None
+        target.note_unused_model(args)
         if policy:
             _note_unused_options(args)
-            args = with_trained_options(target, args)
+            args = with_trained_options(Command.beside(args.policy), target, args, SCORING_OPTIONS)
         first = args.seed if args.seed is not None else policy.seed if policy else 0
         experiments = (Experiment(target, args, seed, _workdir(target)) for seed in range(first, first + args.seeds))
         results = [_Scored(experiment, _evaluation(experiment, policy)) for experiment in experiments]
@@ -69,7 +71,7 @@ def _evaluation(experiment: Experiment, policy: Policy | None) -> Evaluation:
         return experiment.score(policy or experiment.economy().policy())
     if name not in baselines:
         names = [UNTRAINED, *baselines]
-        hint = suggestion(name, names) or f" Its baselines: {', '.join(names)}."
+        hint = did_you_mean(name, names) or f" Its baselines: {', '.join(names)}."
         raise ValueError(f"{experiment.target.name} has no baseline {name!r}.{hint}")
     return reported(baselines[name](experiment.data.train, experiment.test, experiment.budget, experiment.concurrency))
 

@@ -3,12 +3,11 @@
 import argparse
 import sys
 from dataclasses import asdict, replace
-from inspect import signature
 from pathlib import Path
 
-from eom_environments.custom.imports import import_named
 from langgraph_eom.cli.models import KEYS, LOCAL, Models
 from langgraph_eom.cli.output import note, say, say_json
+from langgraph_eom.cli.runs import Command, with_trained_options
 from langgraph_eom.cli.targets import Target, find_target, load_policy
 from langgraph_eom.export.luggage import pack
 from langgraph_eom.export.project import app_files, write_files
@@ -19,18 +18,21 @@ from langgraph_eom.training.arena import Arena
 
 PROVIDER_MODULES = {LOCAL: "eom_tools.local", "azure_openai": "langchain_openai", "bedrock": "langchain_aws"}
 WEB_VARIABLES = ("SEC_USER_AGENT", "TAVILY_API_KEY")
+# Not `data`: an export copies it, so it has to be asked for.
+INHERITED_OPTIONS = ("set", "model", "base_url", "embeddings")
 
 
 def run(args: argparse.Namespace) -> None:
-    policy = load_policy(args.policy)
+    policy, trained = load_policy(args.policy), Command.beside(args.policy)
     with recording_reads() as opened:
         target = find_target(args.target)
-        recipe = _recipe(args, target, policy)
+        target.note_unused_model(args)
+        recipe = _recipe(with_trained_options(trained, target, args, INHERITED_OPTIONS), target, policy)
         # What would fail on the server fails here.
         if Arena.of(recipe.compile(policy, Path.cwd())).router is None:
             raise ValueError(f"The graph of {args.target} has no `EconomyRouter`, so it cannot serve a policy.")
     recipe, sources = pack(target, recipe, opened)
-    providers = _providers(args.target, target, Models(**recipe.models), policy)
+    providers = _providers(target, Models(**recipe.models), policy)
     modules = [*sources.imported, *(PROVIDER_MODULES.get(name, f"langchain_{name}") for name in providers)]
     # `init_chat_model` imports a provider's package by a computed name, which no source shows.
     modules += [name for name in list(sys.modules) if name.startswith("langchain_") and "." not in name]
@@ -49,11 +51,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _recipe(args: argparse.Namespace, target: Target, policy: Policy) -> Recipe:
-    models = asdict(Models.from_args(args, target.models))
-    # Serving neither judges nor mutates, and should not need those models' keys.
-    serving = {name: value for name, value in models.items() if value and name not in ("judge", "mutator")}
+    models = target.for_serving(asdict(Models.from_args(args, target.models)))
     seed = policy.seed if args.seed is None else args.seed
-    return Recipe(args.target, serving, dict(args.set), args.data and str(args.data), seed)
+    return Recipe(args.target, models, dict(args.set), args.data and str(args.data), seed)
 
 
 def _variables(modules: list[str]) -> list[str]:
@@ -61,9 +61,9 @@ def _variables(modules: list[str]) -> list[str]:
     return [*keys, *WEB_VARIABLES] if "eom_tools.web" in sys.modules else keys
 
 
-def _providers(spec: str, target: Target, models: Models, policy: Policy) -> set[str]:
+def _providers(target: Target, models: Models, policy: Policy) -> set[str]:
     """A module that takes no `model` makes its own. Everything else defaults to the embedded ones."""
-    if target.kind == "module" and "model" not in signature(import_named(spec, Path.cwd())[1]).parameters:
+    if not target.takes_model:
         return replace(models, model=models.embeddings).providers if models.embeddings else set()
     learned = target.kind == "environment" and policy.experience.embedding_model and not models.embeddings
     return models.providers | ({LOCAL} if learned else set())

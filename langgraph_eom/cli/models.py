@@ -15,7 +15,7 @@ from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
 from langchain_core.rate_limiters import InMemoryRateLimiter
 
-from langgraph_eom.cli.arguments import suggestion
+from langgraph_eom.hints import did_you_mean
 from langgraph_eom.training.failures import TrainingError
 
 TIMEOUT_SECONDS = 300
@@ -163,10 +163,10 @@ def _split(spec: str) -> tuple[str | None, str]:
 def _check(provider: str | None, spec: str) -> None:
     prefix, colon, _ = spec.partition(":")
     if provider is None and not colon:
-        hint = suggestion(spec, [ABSORB, LOCAL]) or " Write provider:name, such as openai:NAME, or give --base-url."
+        hint = did_you_mean(spec, [ABSORB, LOCAL]) or " Write provider:name, such as openai:NAME, or give --base-url."
         raise ValueError(f"{spec!r} names no provider.{hint}")
     if provider is None and not find_spec(f"langchain_{prefix}".replace(".", "_")):
-        if hint := suggestion(prefix, _PROVIDERS - {prefix}):
+        if hint := did_you_mean(prefix, _PROVIDERS - {prefix}):
             raise ValueError(f"There is no provider {prefix!r} installed.{hint}")
     elif provider in KEYS and not os.environ.get(KEYS[provider]):
         raise ValueError(f"{spec} needs a key: set {KEYS[provider]}.")

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -45,6 +45,10 @@ class Command(BaseModel):
             return cls.model_validate_json(path.read_bytes())
         except ValidationError:
             raise ValueError(f"{path} is damaged, or from a newer release. Delete it to go on.") from None
+
+    @classmethod
+    def beside(cls, policy: Path) -> Self | None:
+        return cls.read(policy_file(policy).parent)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -85,14 +89,15 @@ class RunPlace:
             raise ValueError(f"--output would replace {self.policy}, which this run reads.")
 
 
-def with_trained_options(target: Target, args: argparse.Namespace) -> argparse.Namespace:
+def with_trained_options(
+    command: Command | None, target: Target, args: argparse.Namespace, names: Iterable[str]
+) -> argparse.Namespace:
     """For a policy in its run's folder, the options that are not given are those that it was trained with."""
-    command = Command.read(policy_file(args.policy).parent)
     if command is None or command.target != target.name:
         return args
     # Another model is not to be looked for at the old one's address.
     skipped = {"base_url"} if args.model not in (None, command.options.get("model")) else set()
-    missing = [name for name in SCORING_OPTIONS if getattr(args, name, 0) in (None, []) and name not in skipped]
+    missing = [name for name in names if getattr(args, name) in (None, []) and name not in skipped]
     if inherited := {name: command.options[name] for name in missing if name in command.options}:
         note(f"As in training: {as_flags(inherited)}")
     paths = {"data": Path(inherited["data"])} if "data" in inherited else {}

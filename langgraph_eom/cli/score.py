@@ -3,8 +3,8 @@
 import argparse
 from importlib.metadata import entry_points
 
-from langgraph_eom.cli.arguments import suggestion
 from langgraph_eom.cli.output import say, say_json
+from langgraph_eom.hints import did_you_mean
 
 ENTRY_POINT_GROUP = "langgraph_eom.scorers"
 
@@ -12,7 +12,7 @@ ENTRY_POINT_GROUP = "langgraph_eom.scorers"
 def run(args: argparse.Namespace) -> None:
     scorers = entry_points(group=ENTRY_POINT_GROUP)
     if args.name not in scorers.names:
-        hint = suggestion(args.name, scorers.names) or f" The scorers are: {', '.join(sorted(scorers.names))}."
+        hint = did_you_mean(args.name, scorers.names) or f" The scorers are: {', '.join(sorted(scorers.names))}."
         raise ValueError(f"There is no scorer {args.name!r}.{hint}")
     for result in scorers[args.name].load()(args.file, args.data):
         if args.json:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from langgraph_eom.cli.models import Models
+from langgraph_eom.cli.output import note
 from langgraph_eom.environment import Environment, Resources, find_environment
 from langgraph_eom.policy import Policy
 from langgraph_eom.training.arena import App
@@ -17,9 +18,12 @@ POLICY_FILE = "policy.json"
 
 @dataclass(frozen=True)
 class Target:
-    """Attributes:
-    files: The user's files that define it: the config, its data and its modules; or the module.
-    models: A config's model settings, which the command line overrides. `rules` likewise.
+    """What a command trains, scores or exports.
+
+    Attributes:
+        files: The user's files that define it: the config, its data and its modules; or the module.
+        models: A config's model settings, which the command line overrides. `rules` likewise.
+        takes_model: Whether its agents run on `--model`. A module may make its own.
     """
 
     kind: Literal["environment", "config", "module"]
@@ -28,6 +32,20 @@ class Target:
     files: tuple[Path, ...] = ()
     models: Mapping[str, Any] = field(default_factory=dict)
     rules: Mapping[str, Any] = field(default_factory=dict)
+    takes_model: bool = True
+
+    def note_unused_model(self, args: argparse.Namespace) -> None:
+        if args.model and not self.takes_model:
+            note(f"The agents of {self.name} do not run on --model. For that, write build(source, model).")
+
+    def for_serving(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """`options` without those that only training uses, so that a server needs neither their keys nor their data."""
+        unused = {"judge", "mutator", "limit"}
+        if self.kind != "environment":
+            unused.add("data")
+        if not self.takes_model:
+            unused |= {"model"} if options.get("embeddings") else {"model", "base_url"}
+        return {name: value for name, value in options.items() if value and name not in unused}
 
     def resources(self, args: argparse.Namespace, *, seed: int = 0, workdir: Path | None = None) -> Resources:
         if args.data and not args.data.exists():
@@ -78,7 +96,8 @@ def _module_target(spec: str, folder: Path) -> Target:
 
     module, build = import_named(spec, folder)
     files = (Path(module.__file__),) if module.__file__ else ()
-    return Target("module", module.__name__, partial(coded.create, module, build), files, rules=coded.rules(module))
+    create, takes_model = partial(coded.create, module, build), callable(build) and "model" in coded.parameters(build)
+    return Target("module", module.__name__, create, files, rules=coded.rules(module), takes_model=takes_model)
 
 
 def policy_file(path: Path) -> Path:

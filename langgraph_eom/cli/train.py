@@ -51,6 +51,7 @@ def run(args: argparse.Namespace) -> None:
     # What the user's own code prints is progress, not a result.
     with redirect_stdout(sys.stderr):
         target = find_target(args.target)
+        target.note_unused_model(args)
         plans = [_plan(target, args, seed) for seed in range(first, first + args.seeds)]
         resumes = [plan.check() for plan in plans]
     if args.dry_run:
@@ -148,12 +149,14 @@ def _print_training(result: TrainingResult) -> None:
 def _test_facts(outcome: _Trained) -> dict[str, object]:
     comparison, usage = outcome.comparison, outcome.result.usage + outcome.before.usage + outcome.after.usage
     verdict = "distinguishable" if comparison.significant else "not distinguishable"
+    # Scores that were kept from an earlier command come without their details and their cost.
+    scoring = "scoring included" if outcome.before.details and outcome.after.details else "without earlier scoring"
     return {
         "Test rows": f"{comparison.gain.count:,}, never trained on; mean reward with its 95% interval",
         "Before": outcome.before.estimate,
         "After": outcome.after.estimate,
         "Gain": f"{comparison.gain}, {verdict} from noise (p = {comparison.p_value:.2g})",
-        "Cost": f"{usage.model_calls:,} model calls and {usage.tokens:,} tokens, scoring included",
+        "Cost": f"{usage.model_calls:,} model calls and {usage.tokens:,} tokens, {scoring}",
     }
 
 
@@ -167,10 +170,11 @@ def _seed_line(outcome: _Trained) -> str:
 def _next_commands(plan: TrainingPlan) -> list[str]:
     experiment = plan.experiment
     options = Command.of(experiment.target, experiment.args).options
-    served = {name: value for name, value in options.items() if name != "limit"}
+    served = experiment.target.for_serving(options)
+    reminder = "  # with your password in place of ***" if ":***@" in plan.run_label else ""
     target_and_policy = shlex.join([experiment.args.target, "--policy", str(plan.place.policy)])
     return [
-        f"eom report {shlex.quote(plan.run_label)} --output report.html",
+        f"eom report {shlex.quote(plan.run_label)} --output report.html{reminder}",
         f"eom eval {target_and_policy} {as_flags(options)}".rstrip(),
         f"eom export {target_and_policy} --output app {as_flags(served)}".rstrip(),
     ]

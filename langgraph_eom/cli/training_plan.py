@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
 
 from langgraph_eom import Economy, Retries, TrainingResult
 from langgraph_eom.cli.experiment import Experiment
@@ -15,6 +14,7 @@ from langgraph_eom.storage import settings
 from langgraph_eom.storage.database import Database
 from langgraph_eom.storage.store import RunStore, find_run
 from langgraph_eom.training.arena import Arena
+from langgraph_eom.training.local_ray import prepare_import
 from langgraph_eom.training.run import Run, TrainOptions
 from langgraph_eom.training.slots import Slots
 from langgraph_eom.training.workshop import Workshop
@@ -54,8 +54,9 @@ class TrainingPlan:
         self.place.check_writable(input_files(experiment.target, experiment.args))
         if isinstance(model, MissingModel) and self.uses_chat_model and experiment.target.kind != "module":
             raise ImportError(model.reason)
-        if cluster(experiment) and not find_spec("ray"):
-            raise ImportError("--ray needs the 'ray' extra: pip install 'langgraph-eom[ray]'")
+        if remote := cluster(experiment):
+            prepare_import(private=remote.address is None)
+            remote.check_address()
         run, database = self._run(), Database.at(self.place.location)
         compiled(experiment.environment, self.economy.policy())
         if not find_run(database):

@@ -12,10 +12,12 @@ from pathlib import Path
 
 @dataclass
 class Sources:
-    """Attributes:
-    files: Each source file, by its path in the export.
-    imported: The modules that those files import from installed packages.
-    mentioned: Other files that the code names.
+    """The code that an export takes along, and what that code needs.
+
+    Attributes:
+        files: Each source file, by its path in the export.
+        imported: The modules that those files import from installed packages.
+        mentioned: Other files that the code names.
     """
 
     files: dict[str, Path] = field(default_factory=dict)

@@ -1,15 +1,19 @@
 """`Cluster`: a graph that is built again on each Ray worker, because compiled graphs do not pickle."""
 
 import pkgutil
+import socket
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Protocol
+from urllib.parse import urlsplit
 
 from langchain_core.embeddings import Embeddings
 
 from langgraph_eom.market.roles import Role
 from langgraph_eom.promotion import Build, compiled
 from langgraph_eom.training.arena import App
+
+CONNECT_SECONDS = 10
 
 
 class Parts(Protocol):
@@ -48,6 +52,16 @@ class Cluster:
             raise ValueError(f"`workers` is a whole number of at least 1, not {self.workers!r}.")
         if not (isinstance(self.build, str) or callable(self.build)):
             raise TypeError('A compiled graph cannot be sent to workers. Give "module:build", or that function.')
+
+    def check_address(self) -> None:
+        """Ray itself would go on trying a wrong `HOST:PORT` for minutes."""
+        place = urlsplit(f"//{(self.address or '').removeprefix('ray://')}")
+        if place.port is None:
+            return
+        try:
+            socket.create_connection((place.hostname, place.port), CONNECT_SECONDS).close()
+        except OSError as error:
+            raise ConnectionError(f"No Ray cluster answers at {self.address}: {error.strerror or error}.") from None
 
     def graph(self, economy: object) -> App:
         try:

@@ -183,6 +183,7 @@ class RayRunner:
         if self._cluster.address is None:
             self._held.enter_context(private_cluster(cpus))
         else:
+            self._cluster.check_address()
             ray.init(self._cluster.address)
             self._held.callback(ray.shutdown)
 

@@ -52,9 +52,13 @@ def _embeddings(module: ModuleType, resources: Resources) -> Any:
     return resources.embeddings or getattr(module, "embeddings", None)
 
 
+def parameters(function: Callable[..., Any]) -> list[str]:
+    return list(signature(function).parameters)[1:]
+
+
 def arguments(module: ModuleType, function: Callable[..., Any], resources: Resources) -> dict[str, Any]:
     """What the function asks for by name, after its source: `model`, `embeddings` and any `--set`."""
-    wanted = list(signature(function).parameters)[1:]
+    wanted = parameters(function)
     if unknown := resources.options.keys() - wanted:
         raise ValueError(f"--set {min(unknown)} needs a parameter of that name. The function takes {wanted}.")
     if resources.embeddings and "embeddings" not in wanted:

@@ -1,6 +1,5 @@
 """The config file: its settings, and messages that name the one at fault."""
 
-import difflib
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -19,13 +18,14 @@ from pydantic import (
     model_validator,
 )
 
+from eom_environments.custom.spelling import suggestion
+
 MAX_CONFIG_BYTES = 1_000_000
 REWARD_KINDS = ("exact", "contains", "numeric", "rubric")
 
 
 def _nearest(word: str, choices: list[str]) -> str:
-    nearest = difflib.get_close_matches(word.lower(), choices, n=1)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from {', '.join(choices)}."
+    return suggestion(word, choices, f"Choose from {', '.join(choices)}.").strip()
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:

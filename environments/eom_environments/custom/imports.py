@@ -1,12 +1,13 @@
 """The user's own code, named as `module:name`."""
 
-import difflib
 import sys
 from importlib import import_module
 from inspect import signature
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from eom_environments.custom.spelling import suggestion
 
 
 def import_named(spec: str, folder: Path) -> tuple[ModuleType, Any]:
@@ -23,8 +24,7 @@ def import_named(spec: str, folder: Path) -> tuple[ModuleType, Any]:
 
 def attribute(module: ModuleType, name: str) -> Any:
     if not hasattr(module, name):
-        nearest = difflib.get_close_matches(name, dir(module), n=1)
-        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        hint = suggestion(name, dir(module))
         raise ValueError(f"{module.__file__ or module.__name__} defines no {name!r}.{hint}")
     return getattr(module, name)
 
@@ -44,8 +44,7 @@ def _imported(name: str, folder: Path) -> ModuleType:
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             raise
-        nearest = difflib.get_close_matches(name, [file.stem for file in folder.glob("*.py")], n=1)
-        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        hint = suggestion(name, (file.stem for file in folder.glob("*.py")))
         raise ValueError(f"There is no module {name!r} in {folder}, nor installed.{hint}") from None
     own = folder / f"{name}.py"
     if own.is_file() and module.__file__ != str(own):
