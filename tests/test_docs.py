@@ -14,6 +14,7 @@ from tests.servers.openai import OpenAIServer
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"(?P<skipped><!-- not run: [^\n]+ -->\s*)?^```python\n(?P<code>.*?)^```", re.DOTALL | re.MULTILINE)
+SAVED_AS = re.compile(r"save this as `(\w+)\.py`:\s*```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 def blocks(page):
@@ -32,6 +33,9 @@ def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "page", module)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
+    for name, code in SAVED_AS.findall(page.read_text(encoding="utf-8")):
+        (tmp_path / f"{name}.py").write_text(code, encoding="utf-8")
+        monkeypatch.delitem(sys.modules, name, raising=False)
     with OpenAIServer(team_reply) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", "loopback-key")
