@@ -1,4 +1,4 @@
-"""Print the learning tables as Markdown: `python -m benchmarks.learning [chain worlds ablations routing]`."""
+"""Print the learning tables as Markdown: `python -m benchmarks.learning [TABLE ...]`."""
 
 import argparse
 import os
@@ -7,7 +7,7 @@ from concurrent.futures import Executor, ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
 
-from benchmarks.learning.methods import ABLATIONS, PEERS
+from benchmarks.learning.methods import ABLATIONS, AUTHORS_OPTIONS, PEERS
 from benchmarks.learning.worlds import WORLDS
 from langgraph_eom import Estimate, Policy, Rules
 
@@ -16,12 +16,12 @@ WORSE_BY = 0.02
 CHAIN_ROWS = [("chain", ACTIONS), ("chain", ACTIONS // 2), ("chain, drift -0.25", ACTIONS)]
 OTHER_ROWS = [(world, ACTIONS) for world in WORLDS if not world.startswith("chain")]
 ABLATION_ROWS = [(world, ACTIONS) for world in ("chain", "graded rewards", "specialists", "hidden order")]
-SEEDS = {"chain": 40, "worlds": 6, "ablations": 6, "routing": 3}
+SEEDS = {"chain": 40, "worlds": 6, "ablations": 5, "authors": 8, "routing": 3}
 
 
 def one_run(world_name: str, actions: int, method: str, seed: int) -> tuple[float, float]:
     world = WORLDS[world_name](seed)
-    policy = (PEERS | ABLATIONS)[method](world, actions)
+    policy = (PEERS | ABLATIONS | AUTHORS_OPTIONS)[method](world, actions)
     return world.quality(Policy.from_roles(world.roles)), world.quality(policy)
 
 
@@ -77,6 +77,7 @@ def main() -> None:
             "chain": (CHAIN_ROWS, PEERS),
             "worlds": (OTHER_ROWS, PEERS),
             "ablations": (ABLATION_ROWS, ABLATIONS),
+            "authors": (CHAIN_ROWS[:1], AUTHORS_OPTIONS),
         }
         for table in tables:
             if table == "routing":

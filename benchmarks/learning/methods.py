@@ -42,3 +42,8 @@ ABLATIONS: dict[str, Method] = {
         for mechanism in ("auction", "exploration", "exploitation", "payments")
     },
 }
+_SHARED = {"reward_to": "each_agent", "reward_scale": "centred"}
+AUTHORS_OPTIONS: dict[str, Method] = {
+    "reward shared and centred": partial(economy, rules=Rules.paper(**_SHARED)),
+    "the same, with flat bids": partial(economy, rules=Rules.paper(**_SHARED, bidding="flat")),
+}
