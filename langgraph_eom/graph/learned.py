@@ -1,6 +1,6 @@
 """Text conditions matched by embeddings, with the model asked only when they are unsure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from langgraph_eom.effects import Steps
@@ -10,7 +10,7 @@ from langgraph_eom.market.kernel import Situation, unit_vectors
 
 # Roles this close to the best score wake too.
 AWAKE_WITHIN = 0.25
-# With such a lead from rewards alone, no answer from the model could change the winner.
+# With such a lead from rewards alone, the model is not worth asking.
 DECISIVE_LEAD = 0.6
 # Rewards overrule the model's answer only by this lead: they generalise more loosely than it does.
 HEAD_START = 0.3
@@ -33,10 +33,7 @@ def weigh(scene: Scene, agents: Sequence[Agent]) -> Steps[Verdict]:
     allowed = [agent for agent in agents if agent.role not in scene.barred]
     nearness = yield from _nearness(scene, {agent.name: _condition(agent.when, agent.role) for agent in allowed})
     if not scene.policy.rules.learn_conditions:
-        nearest: dict[str, float] = {}
-        for agent in allowed:
-            nearest[agent.role] = max(nearest.get(agent.role, -1.0), nearness[agent.name])
-        return Verdict(_awake(_priors(scene, nearest)), nearness)
+        return Verdict(_awake(_priors(scene, nearest_by_role(allowed, nearness))), nearness)
 
     with_text = {agent.role for agent in agents}
     conditions = {r.name: _condition(r.when, r.name) for r in scene.policy.roles if r.name in with_text}
@@ -58,6 +55,13 @@ def weigh(scene: Scene, agents: Sequence[Agent]) -> Steps[Verdict]:
     if favourite and not scene.exploring:
         scores[favourite] += HEAD_START
     return Verdict(_awake(scores), nearness, situation.stage, asked)
+
+
+def nearest_by_role(agents: Iterable[Agent], nearness: Mapping[str, float]) -> dict[str, float]:
+    nearest: dict[str, float] = {}
+    for agent in agents:
+        nearest[agent.role] = max(nearest.get(agent.role, -1.0), nearness[agent.name])
+    return nearest
 
 
 def _recalled(scene: Scene, situation: Situation, roles: list[str]) -> str | None:

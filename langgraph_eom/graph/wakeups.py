@@ -153,9 +153,8 @@ class Poll:
             self.verdict = yield from learned.weigh(self.scene, list(filter(self._has_text, self._everyone)))
         verdict = self.verdict
         # A role wakes through its nearest condition, so each specialist serves the tasks around its own.
-        nearest: dict[str, float] = {}
-        for agent in (agent for tier in tiers for agent in tier if agent.role in verdict.awake):
-            nearest[agent.role] = max(nearest.get(agent.role, -1.0), verdict.nearness[agent.name])
+        woken = (agent for tier in tiers for agent in tier if agent.role in verdict.awake)
+        nearest = learned.nearest_by_role(woken, verdict.nearness)
         awake = {
             agent: verdict.awake[agent.role]
             for agent in agents

@@ -71,9 +71,9 @@ class Schedule:
             if not state.tickets:
                 state.phase = "done"
 
-    def _issue(self, lag: int, job: Job, **details: object) -> tuple[Ticket, Job]:
+    def _issue(self, lag: int, job: Job, *, plan: Plan | None = None, seat: str | None = None) -> tuple[Ticket, Job]:
         state = self.state
-        ticket = Ticket(state.jobs, state.settled + lag, **details)  # type: ignore[arg-type]
+        ticket = Ticket(state.jobs, state.settled + lag, plan, seat)
         state.jobs += 1
         state.tickets.append(ticket)
         state.tickets.sort(key=lambda waiting: (waiting.due, waiting.job))
