@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from safetensors.numpy import save_file
 
 from eom_tools.local import LocalChatModel, LocalEmbeddings, conversion
+from eom_tools.local.chat import _known_reply
 from eom_tools.local.reply import split_at_marker
 from eom_tools.local.tool_calls import read_calls
 
@@ -39,6 +40,13 @@ def embeddings():
 @pytest.fixture(scope="module")
 def chat():
     return fetched(LocalChatModel(model=SMALL, max_tokens=16), lambda model: model.get_num_tokens("hello"))
+
+
+@pytest.fixture(autouse=True)
+def forget():
+    """Makes the model write its next replies anew."""
+    _known_reply.cache_clear()
+    return _known_reply.cache_clear
 
 
 @pytest.fixture
@@ -106,8 +114,9 @@ def test_reply_reports_its_usage_and_end(chat):
     )
 
 
-def test_streaming_and_stop_strings_agree_with_the_plain_reply(chat):
+def test_streaming_and_stop_strings_agree_with_the_plain_reply(chat, forget):
     text = chat.invoke(COUNT).text
+    forget()
     pieces = [chunk.text for chunk in chat.stream(COUNT)]
     assert "".join(pieces) == text and len(pieces) > 5
     stop = text[8:14]
@@ -134,9 +143,23 @@ def test_an_unfinished_stream_blocks_no_other_call(chat):
     assert chat.invoke(COUNT).text == first + "".join(chunk.text for chunk in stream)
 
 
-def test_sampling_follows_the_seed(chat):
-    texts = [chat.invoke("Tell a story.", temperature=1, seed=seed).text for seed in (1, 1, 2)]
-    assert texts[0] == texts[1] != texts[2]
+def test_sampling_follows_the_seed(chat, forget):
+    def story(seed):
+        return chat.invoke("Tell a story.", temperature=2, seed=seed).text
+
+    first = story(1)
+    forget()
+    assert story(1) == first != story(2)
+    assert story(None) != story(None)
+
+
+def test_a_repeated_call_is_recalled_as_a_new_message(chat, monkeypatch):
+    first, shorter = chat.invoke(COUNT), chat.invoke(COUNT, max_tokens=3)
+    monkeypatch.delattr("eom_tools.local.decoder.Continuation.logits")
+    again = chat.invoke(COUNT)
+    assert (again.text, again.response_metadata) == (first.text, first.response_metadata)
+    assert again.usage_metadata["total_tokens"] == first.usage_metadata["total_tokens"]
+    assert again.id != first.id and shorter.text != first.text
 
 
 def test_system_messages_merge_and_turn_markers_stay_text(chat):
@@ -182,9 +205,10 @@ def test_an_agent_runs_the_calls_in_a_reply(chat, monkeypatch):
     assert [message.text for message in messages[1:]] == ["Checking.", "It is sunny in Oslo.", "Sunny."]
 
 
-def test_async_calls_match_sync_calls(chat):
+def test_async_calls_match_sync_calls(chat, forget):
     prompts = ["Hello", COUNT]
     replies = asyncio.run(chat.abatch(prompts))
+    forget()
     assert [reply.text for reply in replies] == [chat.invoke(prompt).text for prompt in prompts]
 
 

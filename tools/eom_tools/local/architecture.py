@@ -11,6 +11,7 @@ class Architecture(BaseModel, frozen=True):
 
     model_type: Literal["llama", "smollm3"]
     hidden_size: int
+    intermediate_size: int
     num_hidden_layers: int
     num_attention_heads: int
     num_key_value_heads: int

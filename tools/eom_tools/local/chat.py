@@ -1,10 +1,12 @@
 """A chat model that runs in this process."""
 
+import hashlib
 import itertools
 import json
 import os
 import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -22,11 +24,13 @@ from pydantic import BaseModel, BeforeValidator, NonNegativeInt, PositiveInt
 from eom_tools.local.conversion import converted_folder
 from eom_tools.local.decoder import Continuation, Decoder
 from eom_tools.local.prompt import ChatFormat
-from eom_tools.local.reply import Reply, split_at_marker
+from eom_tools.local.reply import FinishReason, Reply, split_at_marker
 from eom_tools.local.request import Request, Temperature
 from eom_tools.local.runtime import once_per_model
 from eom_tools.local.schemas import field_values
 from eom_tools.local.tool_calls import CALL_TAG, read_calls
+
+_REPLIES_KEPT = 4096
 
 
 class PromptTooLongError(ContextOverflowError, ValueError):
@@ -121,6 +125,8 @@ class _Call:
         self._prompt_length = sum(map(len, sections))
         self._digest = zlib.crc32(repr(sections).encode())
         forced = sum(max(len(chat_format.encode(text)) for text in options) for options in self._opening)
+        asked = hashlib.sha256(repr((sections, request)).encode()).digest()
+        self._known = _known_reply(decoder, asked) if request.repeatable else []
         self._room = self._reply_room(decoder.architecture.max_position_embeddings, forced)
         self._continuation = Continuation(decoder, sections, self._prompt_length + self._room)
         rng = np.random.default_rng(None if request.seed is None else [request.seed, self._digest])
@@ -158,12 +164,24 @@ class _Call:
         """Stream the reply's text, and return what was held back as a likely tool call."""
         request, held = self._request, ""
         markers = [CALL_TAG] if request.tools and not request.closed else []
-        free = () if request.closed else self._reply.write(self._room, request.stop)
-        for piece in itertools.chain(map(self._reply.choose, self._opening), free):
+        for piece in self._recalled() if self._known else self._written():
             text, held = split_at_marker(held + piece, markers)
             if text:
                 yield AIMessageChunk(content=text)
         return held
+
+    def _written(self) -> Iterator[str]:
+        reply, text = self._reply, ""
+        free = () if self._request.closed else reply.write(self._room, self._request.stop)
+        for piece in itertools.chain(map(reply.choose, self._opening), free):
+            text += piece
+            yield piece
+        self._known.append((text, reply.length, reply.finish_reason))
+
+    def _recalled(self) -> Iterator[str]:
+        text, self._reply.length, self._reply.finish_reason = self._known[0]
+        self._continuation.reused = self._prompt_length
+        yield text
 
     def _usage(self) -> UsageMetadata:
         return UsageMetadata(
@@ -179,6 +197,15 @@ def _load(model: str) -> tuple[Decoder, ChatFormat]:
     folder = converted_folder(model)
     decoder = Decoder(folder)
     return decoder, ChatFormat(folder / "tokenizer.json", smollm3=decoder.architecture.model_type == "smollm3")
+
+
+@lru_cache(maxsize=_REPLIES_KEPT)
+def _known_reply(decoder: Decoder, asked: bytes) -> list[tuple[str, int, FinishReason]]:
+    """Where a finished reply is kept, since trials ask the same again and again.
+
+    LangChain's cache would repeat the message's id, and a graph replaces a message whose id it knows.
+    """
+    return []
 
 
 def _forced_tools(tool_choice: str | bool | dict[str, Any] | None, names: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Safetensors weights as an 8-bit ONNX graph, built from onnxruntime's own operators."""
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,7 +18,8 @@ GRAPH_FILE = "model.onnx"
 
 _WEIGHTS_FILE = "weights.bin"
 _CONTRIB = "com.microsoft"
-_BLOCK = 64
+# Fewer scales are faster: this is about a quarter quicker than 64.
+_WIDEST_BLOCK = 256
 _INT8_ARITHMETIC = 4
 _PAGE = 4096
 
@@ -43,8 +45,8 @@ def _with_progress(layers: range) -> Iterator[int]:
         yield from progress.track(layers, description="Converting the model")
 
 
-def _quantize(matrix: NDArray[np.float32]) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
-    blocks = matrix.reshape(len(matrix), -1, _BLOCK)
+def _quantize(matrix: NDArray[np.float32], block: int) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+    blocks = matrix.reshape(len(matrix), -1, block)
     scales = np.maximum(np.abs(blocks).max(axis=2), 1e-12) / 127
     return (np.rint(blocks / scales[..., None]) + 128).astype(np.uint8), scales
 
@@ -52,6 +54,7 @@ def _quantize(matrix: NDArray[np.float32]) -> tuple[NDArray[np.uint8], NDArray[n
 class _Builder:
     def __init__(self, architecture: Architecture, weights: Weights, data: BinaryIO) -> None:
         self._shape, self._weights, self._data = architecture, weights, data
+        self._block = math.gcd(_WIDEST_BLOCK, architecture.hidden_size, architecture.intermediate_size)
         self._nodes: list[NodeProto] = []
         self._tensors: list[TensorProto] = []
         self._past, self._present = cache_names(architecture, "past"), cache_names(architecture, "present")
@@ -108,7 +111,7 @@ class _Builder:
         return self._multiply(state, np.concatenate([self._weights(f"{name}.weight") for name in names]))
 
     def _multiply(self, state: str, matrix: NDArray[np.float32]) -> str:
-        levels, scales = _quantize(matrix)
+        levels, scales = _quantize(matrix, self._block)
         return self._node(
             "MatMulNBits",
             state,
@@ -118,7 +121,7 @@ class _Builder:
             N=matrix.shape[0],
             K=matrix.shape[1],
             bits=8,
-            block_size=_BLOCK,
+            block_size=self._block,
             accuracy_level=_INT8_ARITHMETIC,
         )
 

@@ -8,6 +8,8 @@ import numpy as np
 from eom_tools.local.decoder import Continuation, Floats
 from eom_tools.local.prompt import ChatFormat
 
+FinishReason = Literal["stop", "length"]
+
 
 class Reply:
     """The text that follows a prompt, with its length in tokens and why it ended."""
@@ -22,7 +24,7 @@ class Reply:
         self._continuation, self._format = continuation, chat_format
         self._temperature, self._rng = temperature, rng
         self.length = 0
-        self.finish_reason: Literal["stop", "length"] = "stop"
+        self.finish_reason: FinishReason = "stop"
 
     def choose(self, options: Sequence[str]) -> str:
         """Walk the trie of the options' tokens. The model is asked only where it branches."""

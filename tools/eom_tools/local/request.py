@@ -35,6 +35,11 @@ class Request(BaseModel, frozen=True):
         """Whether the whole reply is picked from known strings."""
         return bool(self.choices or self.closed_schema)
 
+    @property
+    def repeatable(self) -> bool:
+        """Whether the same prompt always gets the same reply."""
+        return not self.temperature or self.seed is not None
+
     def instructions(self, *, listed: bool) -> str:
         if self.closed_schema:
             return describe_fields(self.closed_schema)
