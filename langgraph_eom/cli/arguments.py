@@ -87,6 +87,7 @@ def _models(parser: argparse.ArgumentParser) -> None:
     add("--embeddings", metavar="NAME", help="provider:name or local, to learn the wake-up conditions")
     add("--judge", metavar="NAME", help="the model that marks rubrics (default: --model)")
     add("--mutator", metavar="NAME", help="a model, or absorb (default: --model, but absorb for a local: one)")
+    add("--reply-tokens", type=_count, metavar="N", help="the longest reply, unless a role sets its own")
     add("--requests-per-second", type=_amount, metavar="N", help="a cap shared by the chat models")
 
 

@@ -19,7 +19,7 @@ from langgraph_eom.training.arena import Arena
 PROVIDER_MODULES = {LOCAL: "eom_tools.local", "azure_openai": "langchain_openai", "bedrock": "langchain_aws"}
 WEB_VARIABLES = ("SEC_USER_AGENT", "TAVILY_API_KEY")
 # Not `data`: an export copies it, so it has to be asked for.
-INHERITED_OPTIONS = ("set", "model", "base_url", "embeddings")
+INHERITED_OPTIONS = ("set", "model", "base_url", "embeddings", "reply_tokens")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -15,10 +15,13 @@ from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
 from langchain_core.rate_limiters import InMemoryRateLimiter
 
+from langgraph_eom.graph.factory import capped
 from langgraph_eom.hints import did_you_mean
 from langgraph_eom.training.failures import TrainingError
 
 TIMEOUT_SECONDS = 300
+# Room for a worked solution or a program. An embedded model has no limit of its own, and may ramble.
+LOCAL_REPLY_TOKENS = 1024
 LOCAL, ABSORB = "local", "absorb"
 # Some clients notice a missing key only at their first call.
 KEYS = {
@@ -60,6 +63,7 @@ class Models:
     embeddings: str | None = None
     judge: str | None = None
     mutator: str | None = None
+    reply_tokens: int | None = None
     requests_per_second: float | None = None
     # Training retries failed calls itself, and two layers of retries would multiply.
     max_retries: int = 0
@@ -137,6 +141,10 @@ class Models:
         return InMemoryRateLimiter(requests_per_second=rate, check_every_n_seconds=min(0.1, 1 / rate)) if rate else None
 
     def _chat(self, spec: str) -> BaseChatModel:
+        model: BaseChatModel = capped(self._named_chat(spec), self.reply_tokens)
+        return model
+
+    def _named_chat(self, spec: str) -> BaseChatModel:
         provider, name = _split(spec)
         if provider == LOCAL:
             return _local_chat(name)
@@ -176,5 +184,6 @@ def _local_chat(name: str) -> BaseChatModel:
     from eom_tools.local import LocalChatModel
 
     if not name:
-        return LocalChatModel()
-    return LocalChatModel(model=name if "/" in name or os.path.isdir(name) else f"HuggingFaceTB/{name}")
+        return LocalChatModel(max_tokens=LOCAL_REPLY_TOKENS)
+    model = name if "/" in name or os.path.isdir(name) else f"HuggingFaceTB/{name}"
+    return LocalChatModel(model=model, max_tokens=LOCAL_REPLY_TOKENS)

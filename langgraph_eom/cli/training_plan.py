@@ -86,8 +86,10 @@ class TrainingPlan:
 
     @property
     def _options(self) -> TrainOptions:
-        experiment = self.experiment
-        chosen = {"--model": experiment.models.model, "--judge": experiment.models.judge}
+        experiment, models = self.experiment, self.experiment.models
+        chosen: dict[str, object] = {"--model": models.model, "--judge": models.judge}
+        if models.reply_tokens:
+            chosen["--reply-tokens"] = models.reply_tokens
         return {"shuffle": experiment.environment.shuffle, "settings": chosen | {"--set": dict(experiment.args.set)}}
 
     def _run(self) -> Run:

@@ -87,6 +87,14 @@ def test_ctrl_c_saves_a_policy_and_the_run_resumes(eom, config, server):
     assert "Resuming" in resumed.err and resumed.json["after"] == 1
 
 
+def test_reply_tokens_cap_what_no_role_caps_and_stay_with_the_run(eom, config, server):
+    command = ("train", config, *server.options, "--actions", 12, "--run-dir", "run", "--json")
+    assert eom(*command, "--reply-tokens", 70).status == 0
+    assert {request["max_tokens"] for request in server.requests} == {20, 70}  # The solver's own, and the mutator's.
+    assert "--reply-tokens was '70'" in eom(*command, "--reply-tokens", 71).error
+    assert "--reply-tokens 70" in eom("eval", config, "--policy", "run").err
+
+
 def test_requests_carry_the_cap_and_the_key_and_no_sampling_options(eom, config, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "very-private-value")
     ran = eom("train", config, "--model", "llama3.1:8b", "--base-url", server.url, "--actions", 6)

@@ -88,6 +88,7 @@ class ModelSection(_Section):
     embeddings: str | None = None
     judge: str | None = None
     mutator: str | None = None
+    reply_tokens: PositiveInt | None = None
     requests_per_second: PositiveFloat | None = None
 
     def options(self) -> dict[str, Any]:
