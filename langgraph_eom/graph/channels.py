@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypedDict
 from pydantic import BaseModel
 
 from langgraph_eom.market import ledger
-from langgraph_eom.market.episodes import FINAL_ROLE, LEFT_ROUTER, RECORD_VERSION
+from langgraph_eom.market.episodes import RECORD_VERSION
 
 LEDGER, OPENING, PAGES, VOLUMES = "eom", "eom_opening", "eom_pages", "eom_volumes"
 VOLUME_PAGES = 8
@@ -37,15 +37,9 @@ def emptied(values: Mapping[str, Any]) -> dict[str, list[str]]:
     return {PAGES: [], VOLUMES: []} if values.get(VOLUMES) else {PAGES: []}
 
 
-def record(values: Mapping[str, Any], left_after: frozenset[str] | None = None) -> dict[str, Any]:
-    """The JSON record of the episode in `values`.
-
-    `left_after` gives the final roles if the graph has finished, with or without returning to the router.
-    """
+def record(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The JSON record of the episode in `values`."""
     book, opening = values[LEDGER], values[OPENING]
-    steps, end = ledger.all_steps(book, [*values.get(VOLUMES, ()), *values[PAGES]]), book["end"]
-    if end is None and left_after is not None:
-        end = FINAL_ROLE if steps and steps[-1]["role"] in left_after else LEFT_ROUTER
     return {
         "type": "episode",
         "version": RECORD_VERSION,
@@ -54,10 +48,10 @@ def record(values: Mapping[str, Any], left_after: frozenset[str] | None = None) 
         "run_id": opening["run_id"],
         "task": opening["task"],
         "on_trial": book["on_trial"],
-        "steps": steps,
+        "steps": ledger.all_steps(book, [*values.get(VOLUMES, ()), *values[PAGES]]),
         "balances": dict(book["balances"]),
         "wealth": dict(book["wealth"]),
-        "end": end,
+        "end": book["end"],
     }
 
 

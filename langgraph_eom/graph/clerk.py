@@ -20,7 +20,7 @@ from langgraph_eom.graph.session import Session, session_of
 from langgraph_eom.graph.shelf import Shelf
 from langgraph_eom.market import auction, ledger
 from langgraph_eom.market.agents import Agent
-from langgraph_eom.market.episodes import FINAL_ROLE, NOBODY_ELIGIBLE, STEP_CAP
+from langgraph_eom.market.episodes import FINAL_ROLE, LEFT_ROUTER, NOBODY_ELIGIBLE, STEP_CAP
 from langgraph_eom.policy import Policy
 from langgraph_eom.usage import count_waking_time
 
@@ -63,10 +63,9 @@ class Clerk:
             return {}
         if session := session_of(self.router, config):
             session.arrive(values)
-        observation, setup = self._observation(values), self.router.setup
+        observation = self._observation(values)
         latest, seen = self._last_output(book, observation)
-        finished = book["steps"] and book["steps"][-1]["role"] in setup.finals
-        if finished or book["count"] >= setup.max_steps:
+        if (finished := self._final_role_acted(book)) or book["count"] >= self.router.setup.max_steps:
             return (yield from self._close(values, FINAL_ROLE if finished else STEP_CAP, seen, config))
 
         scene = partial(self._scene, values, observation, latest, session)
@@ -95,6 +94,14 @@ class Clerk:
             return policy.by_name[last["agent"]]
         return next(agent for agent in policy.agents if agent.role == role)
 
+    def final_record(self, values: Values) -> dict[str, Any]:
+        """The record once the graph has stopped, whether or not it returned to the router to close the episode."""
+        if (book := values[LEDGER])["end"]:
+            return channels.record(values)
+        _, seen = self._last_output(book, self._observation(values))
+        entry = ledger.closing(book, FINAL_ROLE if self._final_role_acted(book) else LEFT_ROUTER, seen)
+        return _record_after(values, entry)
+
     def scene_at(self, values: Values) -> Scene:
         """What the next auction would know."""
         observation = self._observation(values)
@@ -108,6 +115,9 @@ class Clerk:
         answers: Answers = session.answers if session else {}
         task = values[OPENING]["task"]
         return Scene(self.router.setup, policy, book, state, observation, task, latest, config, answers)
+
+    def _final_role_acted(self, book: ledger.Ledger) -> bool:
+        return bool(book["steps"]) and book["steps"][-1]["role"] in self.router.setup.finals
 
     def _serving(self, values: Values, session: Session | None) -> Policy:
         return session.policy if session else self._shelf.get(values[LEDGER], values[OPENING])
@@ -128,7 +138,7 @@ class Clerk:
 
     def _close(self, values: Values, reason: str, seen: Values, config: RunnableConfig) -> Steps[dict[str, Any]]:
         entry = ledger.closing(values[LEDGER], reason, seen)
-        record = channels.record({**values, LEDGER: ledger.apply(values[LEDGER], entry)})
+        record = _record_after(values, entry)
         get_stream_writer()(record)
         yield from tracing.show("episode", record, config)
         self._shelf.release(record["id"])
@@ -142,6 +152,10 @@ def destination(output: Any, state: Callable[[], Values]) -> str:
         return str(entry["step"]["role"]) if kind == "step" else END
     book = state()[LEDGER]
     return END if book.get("end") or not book.get("steps") else str(book["steps"][-1]["role"])
+
+
+def _record_after(values: Values, entry: ledger.Entry) -> dict[str, Any]:
+    return channels.record({**values, LEDGER: ledger.apply(values[LEDGER], entry)})
 
 
 def _live_trial(policy: Policy, episode: str) -> list[str] | None:

@@ -145,7 +145,7 @@ class EconomyRouter:
         if not values.get(LEDGER):
             raise ValueError("This state holds no episode. Pass `app.get_state(config)` of a thread that has run.")
         finished = isinstance(state, StateSnapshot) and not state.next and not state.interrupts
-        return channels.record(values, self.setup.finals if finished else None)
+        return self._clerk.final_record(values) if finished and self._clerk else channels.record(values)
 
     def explain(self, subject: Any) -> Explanation:
         """Why the winner wins: for an input's first auction, or for each in a record or a thread's history."""

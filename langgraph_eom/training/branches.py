@@ -81,6 +81,7 @@ class Branch:
         self.run_id: UUID | None = None
         self.last_risky = self._step = -1
         self._acting: str | None = None
+        self._last_read: Mapping[str, Any] = {}
         self._watch = Watch(self.arena.unrepeatable, self._before_risk, self._before_tool)
         self._live_attempt: object = None
         if self.origin:
@@ -152,6 +153,7 @@ class Branch:
     def arrive(self, values: Mapping[str, Any]) -> None:
         self._check_wanted()
         self._acting, self.meter.last_progress = None, time.monotonic()
+        self._last_read = values
         previous = values[channels.LEDGER]["count"] - 1
         for point in self.forks.values():
             if point.step == previous and point.incumbent_left is None:
@@ -183,7 +185,7 @@ class Branch:
         return fingerprint([step["role"], step.get("reward"), own, self._store.changes if self._store else None])
 
     def record(self) -> Episode:
-        values, router = self._saver.values_with_ledger(self.episode), self.arena.router
-        if values is None or router is None:
+        if (saved := self._saver.values_with_ledger(self.episode)) is None:
             return Episode(self.episode, self.version, (), None)
-        return Episode.from_record(channels.record(values, router.setup.finals))
+        # A checkpoint lacks the fields that still have their reducer's empty value.
+        return Episode.from_record(self.arena.clerk.final_record({**self._last_read, **saved}))

@@ -161,7 +161,8 @@ def test_a_worker_may_leave_by_command():
     graph.add_edge(START, router.add_to(graph)).add_node("a", lambda state: Command(goto=END, update={"log": ["a"]}))
     app = graph.compile(checkpointer=InMemorySaver())
     assert app.invoke({"log": []}, THREAD) == {"log": ["a"]}
-    assert router.episode(app.get_state(THREAD))["end"] == "left the router"
+    record = router.episode(app.get_state(THREAD))
+    assert (record["end"], record["steps"][-1]["output"]) == ("left the router", "a")
 
 
 @pytest.mark.parametrize("edit", [False, True])

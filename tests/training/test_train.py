@@ -6,11 +6,12 @@ import time
 from dataclasses import replace
 
 import pytest
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 
 from langgraph_eom import (
     Budget,
     Economy,
+    EconomyRouter,
     Policy,
     Reward,
     Role,
@@ -42,6 +43,21 @@ def test_training_shows_before_after_cost_and_diffs_and_serves_what_it_evaluated
     loaded = Policy.load(result.policy.save(tmp_path / "policy.json"), roles=relay("a", "b"))
     frozen = wire(loaded, dict.fromkeys("ab", logs_prompt))[1].compile()
     assert evaluate(frozen, TASKS, total).mean == total(None, frozen.invoke({"log": []})) == result.after
+
+
+def test_the_mutator_sees_the_output_of_a_step_that_leaves_the_router():
+    class Draft(Log):
+        text: str
+
+    seen = []
+    economy = Economy([Role("a", prompt="Write.")], mutator=lambda parent, cases: seen.extend(cases))
+    graph, router = StateGraph(Draft), EconomyRouter(economy, observe=lambda s: f"{s['log']}\n{s.get('text', '')}")
+    graph.add_edge(START, router.add_to(graph)).add_node("a", router.wrap("a", lambda state: {"text": "A draft."}))
+    app = graph.add_conditional_edges("a", lambda state: END).compile()
+    economy.train(
+        app, [{"inputs": {"task": "Go."}}], lambda example, output: 0, budget=Budget(actions=6), concurrency=1
+    )
+    assert {case.output for case in seen} == {"A draft."}
 
 
 def test_the_starting_policy_is_kept_if_training_did_worse():
