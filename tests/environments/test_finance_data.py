@@ -117,6 +117,17 @@ def test_a_figure_and_its_scale_are_read_from_free_text(reply, value):
     assert "212" not in reward.feedback
 
 
+@pytest.mark.parametrize(
+    ("reply", "too_much"),
+    [("Answer: In 2018, at $95,000.", True), ("Answer: In 2019, at $2018.50.", False), ("2018?\nAnswer: 2017", False)],
+)
+def test_feedback_tells_a_wordy_answer_from_a_wrong_one(reply, too_much):
+    reward = tatqa.grade(asked(["2018"], "", "span"), reply)
+    assert reward.value < 1
+    assert ("says too much" in reward.feedback) == too_much
+    assert "2018" not in reward.feedback
+
+
 @pytest.mark.parametrize("reply", ["Answer: Land and Plant", "Answer: plant; land", "Answer:\n- Plant\n- Land"])
 def test_a_list_is_read_in_any_order(reply):
     assert tatqa.score_reply(asked(["Plant", "Land"], kind="multi-span"), reply) == (1, 1)

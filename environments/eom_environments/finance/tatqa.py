@@ -1,12 +1,13 @@
 """TAT-QA: questions on tables and paragraphs from financial reports, answerable offline."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from eom_environments.datasets import DataFile, locate
 from eom_environments.finance.metric import SCALES, Answer, Score, score
-from eom_environments.finance.replies import hedges, readings
+from eom_environments.finance.replies import final_answer, hedges, readings
 from eom_environments.splits import Example, Splits, hold_out, separate
 from langgraph_eom import Reward, Row, read_rows
 
@@ -60,7 +61,13 @@ def grade(example: Example, reply: str) -> Reward:
     rescaled = [Answer(reading.spans, scale) for reading in readings(reply) for scale in ("", *SCALES)]
     if _best(example, rescaled).exact_match:
         return Reward(result.f1, "The answer's scale is missing or wrong. Check the document's units.")
+    if all(_mentions(final_answer(reply), span) for span in example["outputs"]["answer"]):
+        return Reward(result.f1, "The answer says too much. Give only what was asked for, not a sentence.")
     return Reward(result.f1, f"The answer is {'partly right' if result.f1 else 'wrong'}. {ANSWER_FORMAT}")
+
+
+def _mentions(text: str, span: str) -> bool:
+    return bool(re.search(rf"(?<![\w.,-]){re.escape(span)}(?!\w|[.,]\d)", text, re.IGNORECASE))
 
 
 def _best(example: Example, answers: list[Answer]) -> Score:

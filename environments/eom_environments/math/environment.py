@@ -27,24 +27,25 @@ class MathOptions(Options):
 
 
 def roles(options: MathOptions) -> list[Role]:
+    cap = f"Your reply is cut off after {options.tokens} tokens."
     return [
         Role(
             "planner",
             options.when("There is no plan yet, or the plan has failed.", lambda state: not replies(state)),
             "Name the steps in one or two sentences.",
-            instructions="You plan how to solve a math problem. Do not calculate.",
+            instructions=f"You plan how to solve a math problem. Do not calculate. {cap}",
         ),
         Role(
             "executor",
             options.when("A step of the solution is still to be worked out.", _unsolved),
             "Work step by step, briefly, going on from any work so far.",
-            instructions=f"You do the calculations for a math problem. {BOX}",
+            instructions=f"You do the calculations for a math problem. {cap} {BOX}",
         ),
         Role(
             "verifier",
             options.when("The work has reached an answer.", lambda state: replies(state, "executor")),
             "Check the last result in one sentence, and correct it if it is wrong.",
-            instructions=f"You check the solution of a math problem. {BOX}",
+            instructions=f"You check the solution of a math problem. {cap} {BOX}",
             final=True,
         ),
     ]
