@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -13,13 +14,13 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
 from eom_environments.cloudcast.scenarios import SCENARIOS
-from eom_environments.finance import teams
 from eom_tools import web
-from langgraph_eom import Budget, Economy, Policy, Resources, Retries, TrainingError, evaluate
+from langgraph_eom import Budget, Economy, Policy, Resources, Retries, Rules, TrainingError, evaluate
 from langgraph_eom.cli import main
 from langgraph_eom.environment import find_environment
 from tests.environments.support import write_jsonl
 from tests.servers.openai import OpenAIServer
+from tests.servers.web import TAVILY_KEY, SecServer, TavilyServer
 
 NAMES = ["math", "finance", "science", "accelerator", "cloudcast"]
 OPTIONS = {"accelerator": {"layers": "2", "evaluations": "12"}, "cloudcast": {"rounds": "2"}}
@@ -88,6 +89,8 @@ def stand_in(request):
     text, tools = text_of(request), [tool["function"]["name"] for tool in request.get("tools", ())]
     if verdict := re.search(r"VERDICT \w+: .*", text):
         return verdict[0].replace("<points>", re.search(r"out of (\d+)", text)[1])
+    if text.startswith("You decide whether"):
+        return "yes"
     if "<prompt>" in text or "new instruction" in text:
         return f"<prompt>Take care, {len(text)}.</prompt>"
     if "evaluate_designs" in tools:
@@ -121,8 +124,8 @@ def create(server, tmp_path):
     return make
 
 
-def train(task, server, budget=None, concurrency=4, **options):
-    economy = Economy(task.roles, mutator=server.chat_model(), embeddings=task.embeddings)
+def train(task, server, budget=None, concurrency=4, rules=None, **options):
+    economy = Economy(task.roles, mutator=server.chat_model(), embeddings=task.embeddings, rules=rules)
     app, budget = task.build(economy).compile(store=task.store), budget or task.budget
     concurrency = task.max_concurrency or concurrency
     options |= {"shuffle": task.shuffle, "retries": QUICK}
@@ -183,6 +186,17 @@ def test_learned_conditions_run(name, create):
 
 
 @pytest.mark.parametrize("name", NAMES)
+def test_the_papers_method_trains_and_evaluates(name, create, server):
+    small = {"cloudcast": {"rounds": "1"}, "accelerator": {"layers": "1", "evaluations": "4"}}.get(name, {})
+    task = create(name, conditions="text", **small)
+    result = train(task, server, None if task.stateful else Budget(episodes=4), rules=Rules.paper())
+    scored = score(task, result.policy)
+    assert not (result.troubles or scored.troubles)
+    assert result.usage.waking.calls > result.usage.episodes > 0
+    assert scored.details[0].episode.steps[0].woken_by == "model"
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_building_needs_no_data_key_or_call(name, server, tmp_path, monkeypatch):
     monkeypatch.delenv("TAVILY_API_KEY", raising=False)
     data = None if name == "accelerator" else tmp_path / "missing"
@@ -213,35 +227,35 @@ def test_a_failing_judge_is_an_error(create, server):
         score(task, task.roles)
 
 
-def test_the_web_team_has_one_tool_each_and_shares_its_pages(create, server, tmp_path, monkeypatch):
-    def web_search(search_query: str) -> str:
-        """Search."""
-        return "Nothing."
-
-    def edgar_search(search_query: str) -> str:
-        """Search."""
-        return "Nothing."
-
-    def parse_html_page(search_query: str) -> str:
-        """Store."""
-        return web.Documents.current().add("page", "Sales were seven.")
-
+def test_the_web_team_has_one_tool_each_and_shares_its_pages(create, server, public_data, tmp_path, monkeypatch):
     def reply(request):
         if "tools" not in request or request.get("tool_choice") == "none":
             return stand_in(request)
         name = request["tools"][-1]["function"]["name"]
-        return calling(name, **{"prompt": "Read {{page}}"} if "retrieve" in name else {"search_query": "sales"})
+        return calling(name, **arguments.get(name, {"search_query": "maqc"}))
 
-    own = [web.tooling.as_tool(function) for function in (web_search, edgar_search, parse_html_page)]
-    monkeypatch.setattr(teams, "web_tools", lambda model: [*own, web.retrieval_tool(model)])
-    server.reply, rubric = reply, [{"operator": "correctness", "criteria": SECRET}]
+    recorded, rubric = public_data / "finance/api_responses", [{"operator": "correctness", "criteria": SECRET}]
     rows = write_jsonl(tmp_path / "public.jsonl", [{"Question": f"Sales {i}?", "Rubric": rubric} for i in range(2)])
-    task = create("finance", rows, generalist="true")
-    assert_solved("finance", score(task, task.roles))
-    assert [len(request["tools"]) for request in server.requests if "tools" in request][:5] == [1, 1, 1, 1, 4]
-    assert "Read Sales were seven." in map(text_of, server.requests)
-    react = task.baselines["react"]([], task.load().test, task.budget, 1)
-    assert (react.mean, react.usage.acting.calls) == (1, 30)
+    monkeypatch.setenv("TAVILY_API_KEY", TAVILY_KEY)
+    monkeypatch.setattr("eom_tools.web.sec.LIMITER.acquire", lambda: True)
+    with TavilyServer(recorded) as tavily, SecServer(recorded) as edgar:
+        monkeypatch.setattr(web, "web_search_tool", partial(web.web_search_tool, base_url=tavily.origin))
+        monkeypatch.setattr(web, "Sec", partial(web.Sec, "Ada Byron ada@example.com", **edgar.urls))
+        monkeypatch.setattr(web, "parse_page_tool", partial(web.parse_page_tool, allow=[edgar.host]))
+        arguments = {
+            "parse_html_page": {"url": f"{edgar.origin}/Archives/buckle_8k.html", "key": "page"},
+            "retrieve_information": {"prompt": "Read {{page}}"},
+        }
+        server.reply, task = reply, create("finance", rows, generalist="true", steps="8")
+        policy = train(task, server, Budget(episodes=1), concurrency=1).policy
+        assert_solved("finance", score(task, policy))
+        assert [len(request["tools"]) for request in server.requests if "tools" in request][:5] == [1, 1, 1, 1, 4]
+        texts = list(map(text_of, server.requests))
+        assert any(text.startswith("Read ") and "BUCKLE" in text for text in texts)
+        assert any(tavily.recording["results"][0]["url"] in text and "tm2118859d1_8k" in text for text in texts)
+        assert not [text for text in texts if SECRET in text and "VERDICT" not in text]
+        react = task.baselines["react"]([], task.load().test, task.budget, 1)
+    assert (react.mean, react.usage.acting.calls) == (1, 8)
 
 
 def test_the_web_team_names_a_missing_key_before_it_starts(create, tmp_path, monkeypatch):
