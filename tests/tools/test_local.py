@@ -16,7 +16,7 @@ from safetensors.numpy import save_file
 from eom_tools.local import LocalChatModel, LocalEmbeddings, conversion
 from eom_tools.local.chat import _known_reply
 from eom_tools.local.reply import split_at_marker
-from eom_tools.local.tool_calls import read_calls
+from eom_tools.local.tool_calls import calls_are_over, read_calls
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 COUNT = "Count from 1 to 20, separated by commas."
@@ -237,6 +237,15 @@ def test_an_agent_reads_tool_results(chat):
 )
 def test_only_whole_calls_are_read(text, names):
     assert [call["name"] for call in read_calls(text)] == names
+
+
+@pytest.mark.parametrize(
+    ("after", "over"),
+    [("", False), ("\n<tool", False), ('\n<tool_call>{"name": "</tool_call> a', False), ("\nIt gave", True)],
+)
+def test_a_reply_ends_where_prose_follows_its_calls(after, over):
+    assert calls_are_over('<tool_call>{"name": "a", "arguments": {}}</tool_call>' + after) == over
+    assert not calls_are_over(f"No call.{after}")
 
 
 def test_text_that_may_become_a_marker_is_held_back():

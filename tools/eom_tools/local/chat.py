@@ -28,7 +28,7 @@ from eom_tools.local.reply import FinishReason, Reply, split_at_marker
 from eom_tools.local.request import Request, Temperature
 from eom_tools.local.runtime import once_per_model
 from eom_tools.local.schemas import field_values
-from eom_tools.local.tool_calls import CALL_TAG, read_calls
+from eom_tools.local.tool_calls import CALL_TAG, calls_are_over, read_calls
 
 _REPLIES_KEPT = 4096
 
@@ -176,6 +176,8 @@ class _Call:
         for piece in itertools.chain(map(reply.choose, self._opening), free):
             text += piece
             yield piece
+            if self._request.tools and calls_are_over(text):
+                break
         self._known.append((text, reply.length, reply.finish_reason))
 
     def _recalled(self) -> Iterator[str]:

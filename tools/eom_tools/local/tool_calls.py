@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_core.messages import ToolCall
 
-CALL_TAG = "<tool_call>"
+CALL_TAG, _END_TAG = "<tool_call>", "</tool_call>"
 
 
 def describe_tools(tools: Sequence[dict[str, Any]], *, listed: bool) -> str:
@@ -47,6 +47,12 @@ def read_calls(text: str) -> list[dict[str, Any]]:
     return calls if all(map(_is_call, calls)) else []
 
 
+def calls_are_over(text: str) -> bool:
+    """Whether prose has begun after whole calls. It is never used, and tends to invent their results."""
+    _, ended, after = text.rpartition(_END_TAG)
+    return bool(ended) and not CALL_TAG.startswith(after.lstrip()[: len(CALL_TAG)]) and bool(read_calls(text))
+
+
 def _type_first(tool: dict[str, Any]) -> dict[str, Any]:
     # Shown a schema that opens with "properties", SmolLM2 wraps its arguments in that key.
     function = tool["function"]
@@ -59,5 +65,5 @@ def _is_call(call: object) -> bool:
 
 def _tagged(bodies: list[str], listed: bool) -> str:
     if listed:
-        return f"{CALL_TAG}[{', '.join(bodies)}]</tool_call>"
-    return "\n".join(f"{CALL_TAG}\n{body}\n</tool_call>" for body in bodies)
+        return f"{CALL_TAG}[{', '.join(bodies)}]{_END_TAG}"
+    return "\n".join(f"{CALL_TAG}\n{body}\n{_END_TAG}" for body in bodies)
