@@ -10,7 +10,7 @@ from pydantic import Field
 from eom_environments.accelerator.layers import load_layers
 from eom_environments.accelerator.records import Records, gain
 from eom_environments.accelerator.search import EVALUATIONS, record_of
-from eom_environments.accelerator.team import STEPS_PER_EVALUATION, State, Team, roles
+from eom_environments.accelerator.team import GOAL, STEPS_PER_EVALUATION, State, Team, roles
 from eom_environments.accelerator.tools import design_tool
 from eom_environments.baselines import Desk, Task, with_baselines
 from eom_environments.options import Options
@@ -71,5 +71,5 @@ def create(resources: Resources) -> Environment:
         stateful=True,
         figures=records.figures,
     )
-    instructions = "Find the accelerator design with the lowest EDP for this layer. Use all your evaluations."
+    instructions = f"Find {GOAL}. Use all your evaluations."
     return with_baselines(environment, resources, Task(instructions=instructions, calls=steps, desk=desk, merit=merit))

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from eom_environments.accelerator.cost import Design, evaluate
+from eom_environments.accelerator.cost import evaluate
 from eom_environments.accelerator.layers import Layer
-from eom_environments.accelerator.search import Attempt, Search, record_of
+from eom_environments.accelerator.search import Attempt, Search, record_of, untiled
 
 
 class Records:
@@ -53,7 +53,5 @@ class Records:
 
 def gain(layer: Layer, history: Sequence[Attempt]) -> float:
     """The powers of ten by which the record beats leaving every loop in DRAM; 0 with no better design."""
-    loops = " ".join(f"{dimension}{getattr(layer, dimension)}" for dimension in "NKCPQRS")
-    untiled = evaluate(layer, Design(f"L3[WIO] {loops} - L2[WI] - L1[O] - L0[W]"))
-    best = record_of(history)
-    return max(0.0, math.log10(untiled.edp / best.cost.edp)) if best and best.cost else 0.0
+    start, best = evaluate(layer, untiled(layer)), record_of(history)
+    return max(0.0, math.log10(start.edp / best.cost.edp)) if best and best.cost else 0.0

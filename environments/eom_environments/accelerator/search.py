@@ -103,11 +103,8 @@ class Search:
     def describe(self, recent: int = 10) -> str:
         """What agents may know: the layer's shape, the budget, the record and the latest attempts."""
         with self._lock:
-            lines = [
-                f"Layer: {self.layer}",
-                f"Evaluations left: {self.remaining}",
-                f"Record: {self.record or 'none yet'}",
-            ]
+            record = self.record or f"none yet. A valid but slow mapping to start from: {untiled(self.layer).mapping}"
+            lines = [f"Layer: {self.layer}", f"Evaluations left: {self.remaining}", f"Record: {record}"]
             return "\n".join(lines + [f"Tried: {tried}" for tried in self._history[::-1][:recent][::-1]])
 
     def _attempt(self, design: Design) -> Attempt:
@@ -125,6 +122,12 @@ class Search:
         with self._lock:
             saved = _Saved(version=1, layer=self.layer, best=self.record, history=self._history)
             replace_text(path, saved.model_dump_json(indent=2))
+
+
+def untiled(layer: Layer) -> Design:
+    """The design that leaves every loop in DRAM."""
+    loops = " ".join(f"{dimension}{getattr(layer, dimension)}" for dimension in "NKCPQRS")
+    return Design(f"L3[WIO] {loops} - L2[WI] - L1[O] - L0[W]")
 
 
 def record_of(history: Sequence[Attempt]) -> Attempt | None:

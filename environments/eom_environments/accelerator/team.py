@@ -18,6 +18,7 @@ from langgraph_eom import Role, report_reward
 
 # Enough for every role to act before each single design.
 STEPS_PER_EVALUATION = 3
+GOAL = "the loop tiling and accelerator sizes that run a fixed convolution at the lowest energy-delay product (EDP)"
 
 
 class State(SearchState):
@@ -40,13 +41,13 @@ def roles(options: Options) -> list[Role]:
             "historian",
             options.when("There are results that nobody has summed up.", after("", "executor")),
             "Say in three sentences what has helped, what has failed, and what is untried.",
-            instructions="You keep the history of a search for an accelerator design with a low EDP.",
+            instructions=f"You keep the history of a search for {GOAL}. Report only the results that you are shown.",
         ),
         Role(
             "planner",
             options.when("There is no plan for the next designs.", after("historian", "executor")),
             "Say in three sentences which tiles and hardware sizes to try next.",
-            instructions=f"You plan the search for an accelerator design.\n{DESIGN_RULES}",
+            instructions=f"You plan the search for {GOAL}.\n{DESIGN_RULES}",
         ),
         Role(
             "executor",

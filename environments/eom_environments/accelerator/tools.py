@@ -14,6 +14,7 @@ A design is a mapping with its hardware: pe_dim (2 to 128), sp_kb and acc_kb (1 
 A mapping has four blocks, for DRAM, scratchpad, accumulator and register. For another layer, one reads:
 {EXAMPLE}
 P7 is a loop of 7 steps over P. Left is outer. Each dimension's factors must multiply to the layer's size.
+To tile, move a factor inwards: K64 in L3 may become K4 in L3 and K16X in L2.
 X spreads a loop over the array: only K in L2 and C in L1, each at most pe_dim.
 A block has a dimension at most once plain and once with X. L0 takes only P and Q. A block may be empty.
 The weights and inputs of L2, L1 and L0 must fit 1024 * sp_kb words.
