@@ -299,6 +299,16 @@ def test_a_failed_comment_does_not_evaluate_twice(create, server, tmp_path):
     assert (tmp_path / "run/programs/training.py").read_text() == RELAY[10:-3]
 
 
+@pytest.mark.parametrize("program", [RELAY[:-20], RELAY.replace("def", "df")], ids=["cut off", "uncompilable"])
+def test_a_round_ends_after_three_broken_programs(program, create, server):
+    server.reply = lambda request: program if "You are the implementer" in text_of(request) else "Done."
+    task, steps = create("cloudcast", rounds="1"), []
+    train(task, server, on_settled=lambda outcome, _: steps.extend(outcome.episode.steps if outcome else ()))
+    roles = [step.role for step in steps]
+    assert (roles.count("implementer"), roles[-1], steps[-1].output) == (3, "finalizer", "finalizer: Done.")
+    assert "evaluator" not in roles
+
+
 def test_trials_share_the_workspaces_budget(create, server):
     def broken_until_rewritten(request):
         prompt = request["messages"][0]["content"]

@@ -22,6 +22,7 @@ GOAL = "Improve a program that plans a broadcast between cloud regions, so that 
 ROUNDS = 30
 STEPS_PER_ROUND = 22
 EVALUATIONS_PER_ROUND = 3
+FAILURES_PER_ROUND = 3
 _CODE_BLOCK = re.compile(r"^```\w*[ \t]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -31,6 +32,7 @@ class State(SearchState):
     Attributes:
         evaluations: How many this episode may spend.
         result: What the latest tool returned.
+        failures: This round's programs that were incomplete or did not compile.
     """
 
     evaluations: PositiveInt = ROUNDS * EVALUATIONS_PER_ROUND
@@ -38,6 +40,14 @@ class State(SearchState):
     spent_in_round: int = 0
     result: str = ""
     broken: bool = False
+    failures: int = 0
+
+    @property
+    def stuck(self) -> bool:
+        return self.broken and self.failures >= FAILURES_PER_ROUND
+
+    def checked(self, *, works: bool) -> dict[str, Any]:
+        return {"broken": not works, "failures": self.failures + (not works)}
 
 
 def step_limit(evaluations: int) -> int:
@@ -60,7 +70,7 @@ _TEAM: dict[str, tuple[str, Callable[[State], bool], list[str], str]] = {
     ),
     "implementer": (
         "A plan is still to be carried out, or the program does not compile.",
-        lambda state: state.last == "planner" or state.broken,
+        lambda state: state.last == "planner" or (state.broken and not state.stuck),
         ["write_program"],
         "Carry out the plan, and repair any error.",
     ),
@@ -77,8 +87,8 @@ _TEAM: dict[str, tuple[str, Callable[[State], bool], list[str], str]] = {
         "Say in two sentences what the result shows.",
     ),
     "finalizer": (
-        "The program has been evaluated, and this round should end.",
-        lambda state: state.last == "evaluator",
+        "The program has been evaluated or cannot be repaired, and this round should end.",
+        lambda state: state.last == "evaluator" or state.stuck,
         [],
         "Sum up in three sentences, for the next round, what worked and what did not.",
     ),
@@ -89,7 +99,8 @@ def roles(options: Options) -> list[Role]:
     def role(name: str, text: str, predicate: Callable[[State], bool], tools: list[str], prompt: str) -> Role:
         duty = f"You are the {name} in a team. {GOAL}"
         duty += f"\n{PROGRAM_RULES}" if name in ("planner", "implementer") else ""
-        duty += "\nReply with the whole new program in one ```python block." if name == "implementer" else ""
+        if name == "implementer":
+            duty += "\nReply with the whole new program, without examples of its use, in one ```python block."
         # The program is in the graph's state, so a replay has its own. Its evaluations are counted like any other.
         return Role(name, options.when(text, predicate), prompt, instructions=duty, tools=tools, repeatable=True)
 
@@ -139,16 +150,17 @@ class Team:
         workspace = self.workspace(state)
         blocks = _CODE_BLOCK.findall(speak(self.model, _fenced(workspace.program), self.brief(state)))
         if not blocks:
-            return state.noting("Not written: the reply had no complete code block.") | {"broken": True}
+            note = "Not written: the reply had no complete code block. If it was cut off, write a shorter program."
+            return state.noting(note) | state.checked(works=False)
         source = max(blocks, key=len)
         result = workspace_tools(workspace)["write_program"].invoke({"source": source})
         written = workspace.program == source
         note = _fenced(source) if written else result
-        return state.noting(note) | {"work": workspace.snapshot(), "broken": not written}
+        return state.noting(note) | {"work": workspace.snapshot()} | state.checked(works=written)
 
     def build(self, state: State) -> dict[str, Any]:
         result = workspace_tools(self.workspace(state))["build_program"].invoke({})
-        return {"result": result, "broken": result != COMPILES}
+        return {"result": result} | state.checked(works=result == COMPILES)
 
     def evaluate(self, state: State) -> dict[str, Any]:
         workspace = self.workspace(state)
@@ -166,7 +178,7 @@ class Team:
         summary, workspace = speak(self.model, self.brief(state)), self.workspace(state)
         workspace.restore_best()
         next_round = {"notes": {"finalizer": summary}, "work": workspace.snapshot(), "spent_in_round": 0}
-        return state.noting(summary) | next_round | {"broken": False}
+        return state.noting(summary) | next_round | {"broken": False, "failures": 0}
 
 
 def _fenced(source: str) -> str:
