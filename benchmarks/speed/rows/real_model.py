@@ -1,4 +1,4 @@
-"""The frozen row again, with a real model as the teacher."""
+"""The frozen row again, with real models as the teacher."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -13,7 +13,7 @@ from benchmarks.speed.worlds import BRIEFS, World
 from eom_tools.local import LocalChatModel, LocalEmbeddings
 from tests.servers.openai import OpenAIServer
 
-MODEL = "SmolLM2-1.7B-Instruct"
+TEACHERS = ("SmolLM3-3B", "SmolLM2-1.7B-Instruct")
 SHOWN_TASKS = 6
 
 
@@ -32,10 +32,14 @@ def _judge(model: BaseChatModel, world: World) -> Callable[[dict[str, Any]], str
 
 
 def measure(quick: bool) -> Iterator[Line]:
+    return (_taught_by(teacher, quick) for teacher in TEACHERS)
+
+
+def _taught_by(teacher: str, quick: bool) -> Line:
     training, testing = (4, 2) if quick else (300, 50)
     tasks = BRIEFS.tasks(training + testing, seed=0)
-    with OpenAIServer(_judge(LocalChatModel(model=f"HuggingFaceTB/{MODEL}"), BRIEFS)) as server:
+    with OpenAIServer(_judge(LocalChatModel(model=f"HuggingFaceTB/{teacher}"), BRIEFS)) as server:
         team = Team(BRIEFS, server.chat_model(), LocalEmbeddings())
         policy, held_out = team.train(tasks[:training], seed=0), tasks[training:]
         ours, judged = team.score(policy, held_out), team.score(BRIEFS.roles, held_out)
-    yield compared(f"{BRIEFS.name}, taught by {MODEL}", ours, judged)
+    return compared(f"{BRIEFS.name}, taught by {teacher}", ours, judged)
