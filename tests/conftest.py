@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,3 +11,11 @@ def public_data():
     if "EOM_TEST_DATA" not in os.environ:
         pytest.skip("EOM_TEST_DATA is not set")
     return Path(os.environ["EOM_TEST_DATA"])
+
+
+@pytest.fixture
+def ctrl_c():
+    """Lets SIGINT interrupt, even if the tests were started as a background job, which ignores it."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, usual)

@@ -74,7 +74,7 @@ def test_a_run_of_another_model_is_refused_before_any_call(eom, config, server):
     assert len(server.requests) == calls
 
 
-def test_ctrl_c_saves_a_policy_and_the_run_resumes(eom, config, server):
+def test_ctrl_c_saves_a_policy_and_the_run_resumes(eom, config, server, ctrl_c):
     def interrupt(request):
         if len(server.requests) == 25:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)

@@ -241,7 +241,7 @@ def on_seating(flag):
     return lambda outcome, events: any(event.kind == "seated" for event in events) and flag.set()
 
 
-def test_ctrl_c_keeps_what_was_learned():
+def test_ctrl_c_keeps_what_was_learned(ctrl_c):
     seated, sent = threading.Event(), threading.Lock()
 
     def reward(example, output):
@@ -250,11 +250,7 @@ def test_ctrl_c_keeps_what_was_learned():
         return total(example, output)
 
     economy, app = ladder()
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        result = economy.train(app, TASKS, reward, budget=LARGE, concurrency=2, on_settled=on_seating(seated))
-    finally:
-        signal.signal(signal.SIGINT, usual)
+    result = economy.train(app, TASKS, reward, budget=LARGE, concurrency=2, on_settled=on_seating(seated))
     assert (result.stopped, result.policy) == ("interrupted", economy.policy())
     assert height(result.policy) > 0
     assert economy.train(app, TASKS, total, budget=Budget(episodes=2)).usage.episodes == 2
