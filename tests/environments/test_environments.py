@@ -297,6 +297,8 @@ def test_a_failed_comment_does_not_evaluate_twice(create, server, tmp_path):
     assert [step.reward for step in paid if step.role == "evaluator"] == pytest.approx([0.8, 0, 0])
     assert (task.figures()["training_cost"], task.figures()["training_evaluations"]) == (pytest.approx(60), 3)
     assert (tmp_path / "run/programs/training.py").read_text() == RELAY[10:-3]
+    assert "builder" in [step.role for step in paid]
+    assert not [request for request in server.requests if "You are the builder" in text_of(request)]
 
 
 @pytest.mark.parametrize("program", [RELAY[:-20], RELAY.replace("def", "df")], ids=["cut off", "uncompilable"])

@@ -172,6 +172,8 @@ class Team:
         return {"result": result.text, "work": workspace.snapshot(), **counts}
 
     def comment(self, state: State) -> dict[str, Any]:
+        if state.result == COMPILES:
+            return state.noting(COMPILES)  # With nothing to repair, a model only rambles.
         return state.noting(f"{state.result}\n{speak(self.model, self.brief(state), f'Result: {state.result}')}")
 
     def finalize(self, state: State) -> dict[str, Any]:
