@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.channels import LastValue, UntrackedValue
@@ -32,7 +32,7 @@ class Arena:
         """Find the router that is built on `economy`; with none given, the outermost router, if any."""
         if not isinstance(app, Pregel):
             raise TypeError(f"Expected a compiled graph, not {type(app).__name__}. Call `.compile()` on it first.")
-        routers = [router for router, *_ in _routers(app) if economy is None or router.economy is economy]
+        routers = [router for router, _ in _routers(app) if economy is None or router.economy is economy]
         if economy is not None and len(set(routers)) != 1:
             raise ValueError(
                 f"The graph has {len(set(routers))} routers built on this economy, and training needs one: "
@@ -56,12 +56,13 @@ class Arena:
         return frozenset(role.name for role in roles if role.repeatable)
 
     @cached_property
-    def clerk(self) -> Clerk:
-        return next(clerk for router, clerk, _ in _routers(self.app) if router is self.router)
+    def _home(self) -> App:
+        return next(graph for router, graph in _routers(self.app) if router is self.router)
 
     @cached_property
-    def _home(self) -> App:
-        return next(graph for router, _, graph in _routers(self.app) if router is self.router)
+    def clerk(self) -> Clerk:
+        assert self.router is not None
+        return cast(Clerk, owner_of(self._home.nodes[self.router.name].bound))
 
     @cached_property
     def unrepeatable(self) -> frozenset[str]:
@@ -105,11 +106,11 @@ def _graphs(app: App) -> list[App]:
     return [app, *(graph for _, graph in app.get_subgraphs(recurse=True) if isinstance(graph, Pregel))]
 
 
-def _routers(app: App) -> Iterator[tuple[EconomyRouter, Clerk, App]]:
+def _routers(app: App) -> Iterator[tuple[EconomyRouter, App]]:
     for graph in _graphs(app):
         for node in graph.nodes.values():
             if isinstance(clerk := owner_of(node.bound), Clerk) and isinstance(clerk.router, EconomyRouter):
-                yield clerk.router, clerk, graph
+                yield clerk.router, graph
 
 
 def _has_tools(node: Any) -> bool:
