@@ -21,8 +21,7 @@ RUNS = Path("runs")
 COMMAND_FILE = "command.json"
 # The options on which a policy's test score depends.
 SCORING_OPTIONS = ("data", "set", "limit", "model", "base_url", "embeddings", "judge", "reply_tokens")
-_MODEL_OPTIONS = ("model", "base_url", "embeddings", "judge", "mutator", "reply_tokens")
-_TRAINING_OPTIONS = ("data", "set", "rules", "rule", "validation", "concurrency", "ray", "workers")
+_TRAINING_OPTIONS = ("data", "set", "model", "embeddings", "judge", "mutator", "rules", "rule", "validation")
 
 
 class Command(BaseModel):
@@ -137,5 +136,6 @@ def _file_digest(path: Path) -> str:
 
 def _fingerprint(target: Target, args: argparse.Namespace) -> str:
     """The same command on the same files finds its run again, and any other starts a new one."""
-    names = (*_MODEL_OPTIONS, *_TRAINING_OPTIONS, *BUDGET_LIMITS, "target", "run_dir")
-    return digest([getattr(args, name) for name in names], contents(target, args))
+    names = (*_TRAINING_OPTIONS, *BUDGET_LIMITS, "base_url", "concurrency", "ray", "workers", "target", "run_dir")
+    chosen = [getattr(args, name) for name in names] + ([args.reply_tokens] if args.reply_tokens else [])
+    return digest(chosen, contents(target, args))

@@ -88,7 +88,7 @@ class TrainingPlan:
     def _options(self) -> TrainOptions:
         experiment, models = self.experiment, self.experiment.models
         chosen: dict[str, object] = {"--model": models.model, "--judge": models.judge}
-        if models.reply_tokens:
+        if models.reply_tokens:  # A stored run may have no such setting.
             chosen["--reply-tokens"] = models.reply_tokens
         return {"shuffle": experiment.environment.shuffle, "settings": chosen | {"--set": dict(experiment.args.set)}}
 
