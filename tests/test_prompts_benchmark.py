@@ -30,6 +30,14 @@ def test_training_keeps_to_its_calls_and_never_meets_a_test_row(task):
     assert task.mark(Row("", "2"), "2").value > task.mark(Row("", "2"), "3").value
 
 
+def test_labels_reach_the_worker_for_no_call(task):
+    worker = FakeChat("none")
+    answer = methods.labels(methods.Setting(task, worker, worker, None, calls=0, seed=0, concurrency=1))
+    assert not worker.requests
+    answer((row := task.train[0]).request)
+    assert [message.text for message in worker.requests[-1][1:-1] if message.type == "human"][-1] == row.request
+
+
 def test_a_kept_call_is_counted_and_not_made_again(tmp_path):
     class Model(FakeChat):
         def _get_llm_string(self, **options):

@@ -14,10 +14,10 @@ from benchmarks.vectors import KeptEmbeddings
 from langgraph_eom.training.estimates import Estimate, paired_gain
 
 MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
-METHODS = dict.fromkeys(("untrained", "pasted", "ours", "alone", "gepa"), "methods")
+METHODS = dict.fromkeys(("untrained", "pasted", "labels", "ours", "alone", "gepa", "gea"), "methods")
 METHODS |= dict.fromkeys(("bootstrap", "mipro"), "dspy_methods")
 # These come out the same for any number of calls that is worth trying.
-RUN_ONCE = ("untrained", "pasted", "bootstrap")
+RUN_ONCE = ("untrained", "pasted", "labels", "bootstrap")
 
 
 def main() -> None:

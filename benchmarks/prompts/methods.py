@@ -14,6 +14,7 @@ from langchain_core.messages import AIMessage
 from langgraph.graph import START, MessagesState, StateGraph
 
 from benchmarks.prompts.tasks import Row, Task, question
+from eom_environments.baselines.gea import train_gea
 from langgraph_eom import Budget, Economy, EconomyRouter, Example, Policy, Reward, Solved, evolving
 
 PASTED = 16
@@ -72,6 +73,12 @@ def pasted(setting: Setting) -> Answerer:
     return setting.served(Policy.from_roles([*earlier, replace(last, prompt=prompt)]))
 
 
+def labels(setting: Setting) -> Answerer:
+    """Ours with no training: the last role is given the labelled rows, which `pasted` and DSPy read too."""
+    examples = [Solved(row.request, answer=row.answer) for row in setting.rows]
+    return setting.served(Policy.from_roles(setting.task.roles).edit(setting.task.roles[-1].name, examples=examples))
+
+
 def ours(setting: Setting) -> Answerer:
     economy = Economy(setting.task.roles, mutator=setting.writer, embeddings=setting.embeddings, seed=setting.seed)
     budget, app = Budget(model_calls=setting.calls), setting.build(economy)
@@ -91,7 +98,15 @@ def alone(setting: Setting) -> Answerer:
 def gepa(setting: Setting) -> Answerer:
     from eom_environments.baselines.gepa import train_gepa
 
-    policy = train_gepa(
+    return _baseline(train_gepa, setting)
+
+
+def gea(setting: Setting) -> Answerer:
+    return _baseline(train_gea, setting)
+
+
+def _baseline(train: Callable[..., Policy], setting: Setting) -> Answerer:
+    policy = train(
         setting.task.roles,
         setting.build,
         setting.examples,

@@ -264,7 +264,10 @@ def _edit(parser: argparse.ArgumentParser) -> None:
     add("--prompt", metavar="TEXT", help="the new prompt")
     add("--prompt-file", type=_path, metavar="FILE", help="a file that holds the new prompt")
     parser.add_argument("--when", metavar="TEXT", help="the new wake-up condition")
-    parser.add_argument("--drop-examples", action="store_true", help="remove the examples that follow the prompt")
+    parser.add_argument("--examples", type=_path, metavar="FILE", help="add this file's labelled rows as examples")
+    parser.add_argument("--columns", nargs=2, metavar=("REQUEST", "ANSWER"), help="in that file (request answer)")
+    parser.add_argument("--sheet", metavar="NAME", help="in that file, if it is a workbook")
+    parser.add_argument("--drop-examples", action="store_true", help="remove the examples that it has now")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--lock", action="store_true", help="keep training from changing the role's prompts and conditions")
     add("--unlock", action="store_true", help="undo --lock")

@@ -12,7 +12,7 @@ from langsmith.evaluation import RunEvaluator
 from langgraph_eom.common.effects import Steps, arun, run
 from langgraph_eom.economy.state import EconomyState, Location
 from langgraph_eom.langsmith.datasets import Examples
-from langgraph_eom.market.agents import Agent
+from langgraph_eom.market.agents import Agent, Solved
 from langgraph_eom.market.episodes import Reward
 from langgraph_eom.market.population import Population
 from langgraph_eom.market.roles import Role, checked
@@ -258,10 +258,18 @@ class Economy:
         return self._state.amend("migrate", lambda current: migrating(current, code, renamed), code)
 
     def edit(
-        self, name: str, *, prompt: str | None = None, when: str | None = None, drop_examples: bool = False
+        self,
+        name: str,
+        *,
+        prompt: str | None = None,
+        when: str | None = None,
+        examples: Iterable[Solved] = (),
+        drop_examples: bool = False,
     ) -> Policy:
         """`Policy.edit`. The edit is served at once, and a rollback does not undo it."""
-        edit = partial(Policy.edit, name=name, prompt=prompt, when=when, drop_examples=drop_examples)
+        edit = partial(
+            Policy.edit, name=name, prompt=prompt, when=when, examples=[*examples], drop_examples=drop_examples
+        )
         return self._state.amend("edit", lambda current: fixing(edit(current), [name]))
 
     def lock(self, *roles: str) -> Policy:

@@ -21,7 +21,8 @@ class Session(Protocol):
 
     Attributes:
         team: The routers that it steers. Any other router in the graph serves as usual.
-        on_trial: The novices that act; `None` in an evaluation, which runs exactly as serving does.
+        on_trial: The novices that act; `None` in an evaluation, which runs as serving does.
+        unseen: Whether the request stands for new ones, so that no agent is shown an example of that very request.
         paused: Steps that stopped half-way, by task. A replay's tasks are named like its episode's.
     """
 
@@ -30,6 +31,7 @@ class Session(Protocol):
     version: str
     episode: str
     on_trial: list[str] | None
+    unseen: bool
     answers: Answers
     paused: LRU[str, Any]
 

@@ -171,7 +171,8 @@ class Worker(compat.CachedApart, Node):
 
     def _choose_examples(self, turn: Turn, request: str) -> Steps[None]:
         """A subagent cannot wait for an embedding, so those that it may need are made now."""
-        policy, asked = turn.policy, Asked(request, training=turn.progress.on_trial is not None)
+        unseen = turn.progress.on_trial is not None or bool(turn.session and turn.session.unseen)
+        policy, asked = turn.policy, Asked(request, unseen)
         subagents = (agent for agent in policy.by_name.values() if agent.role not in turn.team.wrapped)
         turn.asked = yield from asked.embedded(self._shared.setup.embedder, [turn.agent, *subagents])
         turn.agent = turn.asked.narrowed(turn.agent, policy)

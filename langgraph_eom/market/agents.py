@@ -1,12 +1,16 @@
 """Agents, and the cases they learn from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 from typing import Literal, Self
 
+from langgraph_eom.market import tuning
+
 Origin = Literal["founder", "exploitation", "exploration"]
 Kind = Literal["nearest", "examples", "rewrite", "lessons", "absorb", "merge", "shorter"]
+# Examples that must serve every request are many more than the nearest.
+STANDING = (tuning.EXAMPLES_SHOWN + 1) ** 2
 
 
 def main_seat(role: str, model: str | None) -> str:
@@ -16,7 +20,7 @@ def main_seat(role: str, model: str | None) -> str:
 
 @dataclass(frozen=True)
 class Solved:
-    """A training request, masked, with its right `answer`; or else with the `feedback` on a wrong one.
+    """A request with its right `answer`, or else with the `feedback` on a wrong one. A policy holds it masked.
 
     Attributes:
         tools: The names of those that were called on the way to the answer.
@@ -37,6 +41,16 @@ class Solved:
         parts = {"Input": self.request, "Previous step": self.saw, "Tools called": self.tools}
         parts |= {"Arguments": self.arguments.removeprefix("{}"), "Output": self.answer, "Feedback": self.feedback}
         return "\n".join(f"{label}: {text}" for label, text in parts.items() if text)
+
+    def fits(self, max_prompt_chars: int) -> bool:
+        """Whether there is room for as many such as a request gets."""
+        return len(self.text) * tuning.EXAMPLES_SHOWN <= max_prompt_chars
+
+
+def standing_among(examples: Sequence[Solved]) -> int:
+    """Standing examples show what the answers are, which is worth its tokens only where they recur."""
+    answers = [example.tools or example.answer for example in examples if example.answer]
+    return STANDING if len(set(answers)) < len(answers) else 0
 
 
 def spread_over_answers(examples: Iterable[Solved]) -> list[Solved]:

@@ -15,7 +15,7 @@ from pydantic import ConfigDict, Field
 from langgraph_eom.common.display import Block, Displayed, counted
 from langgraph_eom.common.formats import Alias
 from langgraph_eom.market import auction
-from langgraph_eom.market.agents import Agent
+from langgraph_eom.market.agents import Agent, Solved
 from langgraph_eom.market.bids.experience import Experience
 from langgraph_eom.market.renaming import Renaming
 from langgraph_eom.market.roles import Role, RoleSpec, checked
@@ -203,15 +203,23 @@ class Policy(Displayed):
         )
 
     def edit(
-        self, name: str, *, prompt: str | None = None, when: str | None = None, drop_examples: bool = False
+        self,
+        name: str,
+        *,
+        prompt: str | None = None,
+        when: str | None = None,
+        examples: Iterable[Solved] = (),
+        drop_examples: bool = False,
     ) -> Self:
-        """This policy with your own prompt or condition in place of a learned one. Training goes on from it.
+        """This policy with your own prompt, condition or examples. Training goes on from it.
 
         Args:
             name: A role, for all its agents; or one serving agent, or its seat.
-            drop_examples: Whether the examples that follow the prompt go too.
+            examples: Requests whose answers you know. They join the agents' own, masked.
+            drop_examples: Whether the agents' own examples go.
         """
-        role, agents = editing.edited(self.agents, name, prompt, when, drop_examples)
+        added = editing.checked_examples(examples, self.rules.max_prompt_chars)
+        role, agents = editing.edited(self.agents, name, prompt, when, added, drop_examples)
         return replace(self, agents=agents, novices=editing.others(self.novices, [role]))
 
     def lock(self, *roles: str) -> Self:

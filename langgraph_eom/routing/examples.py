@@ -28,12 +28,12 @@ class Asked:
     """A step's request.
 
     Attributes:
-        training: Whether an example of this very request is left out, since it would give the answer away.
+        unseen: Whether an example of this very request is left out, since it would give the answer away.
         vectors: Of the request and of the examples' requests. Where any is missing, words are compared.
     """
 
     request: str = ""
-    training: bool = False
+    unseen: bool = False
     vectors: Mapping[str, str] = field(default_factory=dict)
 
     def embedded(self, embedder: Embedder | None, agents: Iterable[Agent]) -> Steps[Self]:
@@ -64,7 +64,7 @@ class Asked:
             if len(chosen) >= most:
                 break
             size = len(f"\n\n{example.text}")
-            if size <= room and not (self.training and _is_masked(example.request, self.request)):
+            if size <= room and not (self.unseen and _is_masked(example.request, self.request)):
                 chosen.append(example)
                 room -= size
         return chosen, room

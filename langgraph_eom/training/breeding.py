@@ -11,9 +11,9 @@ from langgraph_eom.common.usage import Meter
 from langgraph_eom.market.agents import Agent
 from langgraph_eom.market.births import Rewrite
 from langgraph_eom.market.population import BirthOrder
+from langgraph_eom.policy.masking import masked_case
 from langgraph_eom.training.children import Draft, Nursery
 from langgraph_eom.training.jobs import Report
-from langgraph_eom.training.masking import masked_case
 from langgraph_eom.training.mutators import Mutator
 from langgraph_eom.training.quotes import quoted_rows
 from langgraph_eom.training.runners.failures import TrainingError, blame

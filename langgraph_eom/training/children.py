@@ -11,18 +11,16 @@ from langchain_core.runnables import Runnable
 from langgraph_eom.common import templates
 from langgraph_eom.common.effects import Steps
 from langgraph_eom.market import tuning
-from langgraph_eom.market.agents import Agent, Case, Kind, spread_over_answers
+from langgraph_eom.market.agents import STANDING, Agent, Case, Kind, spread_over_answers, standing_among
 from langgraph_eom.market.kinds import ranked
 from langgraph_eom.market.population import BirthOrder
+from langgraph_eom.policy.masking import masked_case, masked_solved
 from langgraph_eom.routing.likeness import likeness
 from langgraph_eom.training import writing
-from langgraph_eom.training.masking import masked_case, masked_solved
 from langgraph_eom.training.mutators import absorb
 from langgraph_eom.training.notes import EXAMPLE_MARK, Parts
 
 T = TypeVar("T")
-# Examples that must serve every request are many more than the nearest.
-STANDING = (tuning.EXAMPLES_SHOWN + 1) ** 2
 
 
 class Draft(NamedTuple):
@@ -140,9 +138,7 @@ class Nursery:
         if earned <= tuning.EXAMPLES_SHOWN or not varied or "nearest" in choice.on_trial:
             return None
         examples = tuple(map(masked_solved, choice.solved))
-        # Standing examples show what the answers are, which is worth its tokens only where they recur.
-        recur = len({example.tools or example.answer for example in examples if example.answer}) < answers
-        return Draft(replace(parent, examples=examples, standing=recur * STANDING), rest=yielding * earned)
+        return Draft(replace(parent, examples=examples, standing=standing_among(examples)), rest=yielding * earned)
 
     def _examples(self, rng: Random) -> Draft | None:
         """A new set in place of the old, with as many different answers as there is room for."""

@@ -120,7 +120,7 @@ class Guard:
                 break
             side, pair = run
             example, policy = self._examples[confirmation.row(pair)], self._policy(side)
-            job = ScoreJob(state.next_episode, example, policy, pair, budget.allowance(booked))
+            job = ScoreJob(state.next_episode, example, policy, pair, budget.allowance(booked), unseen=True)
             yield state.issue(len(state.tickets) + 1, job, booked, side=side)
         self.trains_on = not state.tickets and self._decide(spent())
 

@@ -33,13 +33,14 @@ class TrainJob:
 
 @dataclass(frozen=True)
 class ScoreJob:
-    """Play an example exactly as `policy` would be served; without one, as the graph stands."""
+    """Play an example as `policy` would be served; without one, as the graph stands. `unseen` is the session's."""
 
     episode: str
     example: Example
     policy: Policy | None
     index: int
     allowance: Allowance = field(default_factory=Allowance)
+    unseen: bool = False
 
 
 @dataclass(frozen=True)

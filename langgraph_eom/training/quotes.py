@@ -7,7 +7,7 @@ from functools import lru_cache
 from langgraph_eom.market.agents import Agent, Case
 from langgraph_eom.market.episodes import Outcome
 from langgraph_eom.market.population import EARLIER_ROW, BirthOrder, Population
-from langgraph_eom.training.masking import masked
+from langgraph_eom.policy.masking import masked
 
 # So many words in a row are a copy. So is the whole of a shorter text, unless it could be any phrase.
 COPIED_WORDS, SHORTEST_COPY = 6, 3

@@ -12,7 +12,7 @@ from langgraph_eom.market import tuning
 from langgraph_eom.market.agents import Agent, Solved
 from langgraph_eom.market.episodes import Outcome
 from langgraph_eom.market.population import Population
-from langgraph_eom.training.masking import masked_solved
+from langgraph_eom.policy.masking import masked_solved
 
 _MARKUP = re.compile(r'[{}[\]<>"`:]')
 _WORD = re.compile(r"\w[\w.,'-]*")
@@ -44,7 +44,7 @@ def note_solved(population: Population, outcome: Outcome, score: float) -> None:
     for role, index in {step.role: index for index, step in enumerate(steps) if not step.unread}.items():
         known = population.solved.get(role, ())
         solved = _earned(outcome, index, good, {example.answer for example in known})
-        if not solved or CUT in solved.text or len(solved.text) * tuning.EXAMPLES_SHOWN > rules.max_prompt_chars:
+        if not solved or CUT in solved.text or not solved.fits(rules.max_prompt_chars):
             continue
         population.solved[role] = with_example(known, solved)
         for account in population.accounts.values():

@@ -64,6 +64,21 @@ def test_a_prompt_is_printed_edited_and_locked(eom, config, server, source):
     assert "Did you mean 'solver'" in eom("edit", run / source, "slover", "--lock").error
 
 
+@pytest.mark.parametrize("source", ["", "policy.json"])
+def test_labelled_rows_become_examples(eom, config, server, source):
+    run = Path(eom("train", config, *server.options, "--actions", 4, "--limit", 1, "--json").json["run"])
+    Path("rows.csv").write_text('Text;Result\r\n"Twice 2; please";4\r\n')
+    Path("rows.jsonl").write_text('{"request": "Twice 3", "answer": {"value": 6}}\n')
+    Path("long.csv").write_text(f"request,answer\nHi,2\n{'word ' * 400},4\n")
+    edit = ("edit", run / source, "solver", "--examples")
+    assert "no column 'request'" in eom(*edit, "rows.csv").error
+    assert "long.csv, row 3: the example has 2,0" in eom(*edit, "long.csv").error
+    assert "--examples" in eom(*edit[:-1], "--columns", "text", "result").error
+    assert eom(*edit, "rows.csv", "--columns", "text", "result").status == eom(*edit, "rows.jsonl").status == 0
+    examples = Policy.load(run / "policy.json").agents[0].examples
+    assert [(one.request, one.answer) for one in examples] == [("Twice 2; please", "4"), ("Twice 3", '{"value": 6}')]
+
+
 def test_a_command_finds_the_folder_that_the_first_release_gave_it(config):
     commands = (parse(["train", str(config), *options]) for options in ((), ("--dollars", "1")))
     plain, limited = (_fingerprint(find_target(str(config)), command, None) for command in commands)

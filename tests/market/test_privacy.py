@@ -8,7 +8,7 @@ import pytest
 from langgraph_eom import Budget, Economy, Reward, Role, absorb, current_agent
 from langgraph_eom.common.text import clip
 from langgraph_eom.market.episodes import Outcome
-from langgraph_eom.training.masking import masked
+from langgraph_eom.policy.masking import masked
 from langgraph_eom.training.quotes import note_quotes
 from tests.fakes import FakeChat, wire
 from tests.market.support import episode_of, give_birth, population_of

@@ -1,13 +1,16 @@
-"""`eom edit`: print, replace, lock or unlock a learned prompt, in a policy or a run."""
+"""`eom edit`: print, replace, lock or unlock a learned prompt, or give it examples, in a policy or a run."""
 
 import argparse
+import json
 
 from langgraph_eom.cli import earlier
 from langgraph_eom.cli.output import note, say, say_json
 from langgraph_eom.common.display import counted
 from langgraph_eom.economy import Economy
+from langgraph_eom.market.agents import Solved
 from langgraph_eom.policy import Policy
-from langgraph_eom.policy.editing import named
+from langgraph_eom.policy.editing import flaw_of, named
+from langgraph_eom.tasks.rows import read_rows
 
 
 def run(args: argparse.Namespace) -> None:
@@ -17,11 +20,14 @@ def run(args: argparse.Namespace) -> None:
         args.prompt = args.prompt_file.read_text(encoding="utf-8-sig").strip()
         if not args.prompt:
             raise ValueError(f'{args.prompt_file} is empty. To remove the prompt, give --prompt "".')
-    change = {"prompt": args.prompt, "when": args.when, "drop_examples": args.drop_examples}
-    edits = args.prompt is not None or args.when is not None or args.drop_examples
+    if (args.columns or args.sheet) and not args.examples:
+        raise ValueError("--columns and --sheet are those of a file: name it with --examples.")
+    examples = _examples(args, policy) if args.examples else []
+    change = {"prompt": args.prompt, "when": args.when, "examples": examples, "drop_examples": args.drop_examples}
+    edits = args.prompt is not None or args.when is not None or examples or args.drop_examples
     if not (edits or args.lock or args.unlock):
         if args.output:
-            raise ValueError("--output needs a change: --prompt, --when, --drop-examples, --lock or --unlock.")
+            raise ValueError("--output needs a change, such as --prompt, --when, --examples or --lock.")
         _show(policy, args)
         return
     if earlier.is_run(args.source) and not args.output:
@@ -41,6 +47,17 @@ def run(args: argparse.Namespace) -> None:
     else:
         state = "is locked" if role in policy.locked else "is not locked, so training may change it"
         say(f"{place} now has policy {policy.version}. Role {role!r} {state}.")
+
+
+def _examples(args: argparse.Namespace, policy: Policy) -> list[Solved]:
+    columns, examples = args.columns or ["request", "answer"], []
+    for row in read_rows(args.examples, columns, sheet=args.sheet):
+        cells = (row[column] for column in columns)
+        request, answer = (cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False) for cell in cells)
+        examples.append(Solved(request, answer=answer))
+        if flaw := flaw_of(examples[-1], policy.rules.max_prompt_chars):
+            raise ValueError(f"{row.where}: the example {flaw}.")
+    return examples
 
 
 def _show(policy: Policy, args: argparse.Namespace) -> None:

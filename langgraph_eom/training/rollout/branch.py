@@ -100,6 +100,7 @@ class Branch:
     origin: ForkPoint | None = None
     tie_if_same: bool = False
     clear: float | None = None
+    unseen: bool = False
 
     def __post_init__(self) -> None:
         origin, store = self.origin, self.graph.app.store

@@ -57,7 +57,8 @@ class Player:
 
     def _score(self, job: ScoreJob) -> Steps[Report]:
         policy: Any = job.policy or (self.graph.router.policy if self.graph.router else None)
-        branch = Branch(self.graph, self.slots, policy, policy.version if policy else "", job.episode, None)
+        version = policy.version if policy else ""
+        branch = Branch(self.graph, self.slots, policy, version, job.episode, None, unseen=job.unseen)
         report = yield from self._play(branch, job.example, "evaluation", job.allowance)
         if isinstance(outcome := report.result, Outcome):
             answers = expected_and_got(job.example, branch.output, outcome.episode)

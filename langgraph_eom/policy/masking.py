@@ -1,4 +1,4 @@
-"""Masking personal details in training text, before a mutator sees it."""
+"""Masking personal details in users' text, before a mutator sees it or a policy holds it."""
 
 import re
 from dataclasses import replace
@@ -46,7 +46,7 @@ _BROKEN_WORDS = re.compile(rf"(?<!\S)\S*{re.escape(CUT)}\S*")
 
 def masked(text: str) -> str:
     """The text with `[email]`, `[phone]` and their like in place of each detail, and without keys."""
-    from langchain.agents.middleware import pii  # Slow to import, and only a rewrite needs it.
+    from langchain.agents.middleware import pii  # Slow to import, and serving never needs it.
 
     detectors = (pii.detect_email, pii.detect_credit_card, pii.detect_mac_address, pii.detect_ip)
     text = _BROKEN_WORDS.sub(CUT, text) if CUT in text else text
