@@ -10,6 +10,7 @@ from langchain_core.runnables import Runnable
 
 from langgraph_eom.common import templates
 from langgraph_eom.common.effects import Steps, invoke
+from langgraph_eom.common.named_answers import named_answers
 from langgraph_eom.common.replies import answer_of, hit_cap
 from langgraph_eom.common.text import clip
 from langgraph_eom.market import tuning
@@ -119,7 +120,7 @@ def _prompt_in(reply: Any) -> str:
 def _revised(order: BirthOrder, parts: Parts, reply: Any) -> Agent:
     tagged = {tag: _uncopied(text, order).strip() for tag, text in tagged_parts(reply).items()}
     if prompt := tagged.get("prompt"):
-        if _CASE_LINE.search(prompt) and not _CASE_LINE.search(order.parent.prompt):
+        if _is_a_case(prompt, parts, order):
             raise UnusableRewrite("copied a case")
         if _is_off_topic(prompt, order):
             raise UnusableRewrite("off topic")
@@ -127,11 +128,25 @@ def _revised(order: BirthOrder, parts: Parts, reply: Any) -> Agent:
     return order.parent.revised(prompt=prompt, when=tagged.get("when") or None)
 
 
+def _is_a_case(prompt: str, parts: Parts, order: BirthOrder) -> bool:
+    """A small model hands a case back, or answers it: less than the prompt, none of it, and mostly the cases' words."""
+    if _CASE_LINE.search(prompt) and not _CASE_LINE.search(order.parent.prompt):
+        return True
+    shown = (text for case in order.cases for text in (case.task, case.saw, case.output, *named_answers(case.feedback)))
+    new = _long_words(prompt)
+    replaces = len(prompt) < len(parts.own) and new.isdisjoint(_long_words(parts.own))
+    return replaces and 2 * len(new & _long_words(*shown)) > len(new)
+
+
 def _is_off_topic(prompt: str, order: BirthOrder) -> bool:
     """A small model may invent another job. Where prompts matter little, that could win its trial by luck."""
-    given = "\n".join([order.parent.system_prompt, *(case.feedback for case in order.cases)])
-    old, new, known = (set(_LONG_WORD.findall(text.casefold())) for text in (order.parent.prompt, prompt, given))
+    known = _long_words(order.parent.system_prompt, *(case.feedback for case in order.cases))
+    old, new = _long_words(order.parent.prompt), _long_words(prompt)
     return min(len(old), len(new)) >= _WORDS_OF_A_TOPIC and new.isdisjoint(known)
+
+
+def _long_words(*texts: str) -> set[str]:
+    return set(_LONG_WORD.findall("\n".join(texts).casefold()))
 
 
 def _uncopied(text: str, order: BirthOrder) -> str:

@@ -91,6 +91,22 @@ def test_a_small_models_ways_are_understood():
     assert made("rewrite", FakeChat("<prompt>Request: Add\nIts output: 1</prompt>"), case()).flaw == "copied a case"
 
 
+@pytest.mark.parametrize(
+    ("new", "flaw"),
+    [
+        ("Book a hotel in London", "copied a case"),
+        ("ReserveRoom", "copied a case"),
+        ("Call the method for a hotel.", None),
+        ("Never guess a hotel's dates.", None),
+        ("Use capitals.", None),
+    ],
+)
+def test_a_rewrite_that_answers_a_case_is_refused(new, flaw):
+    failed = replace(case(), task="Is there a hotel near London?", feedback="Use capitals. Expected ReserveRoom.")
+    job = "Call the one method that the latest exchange needs."
+    assert made("rewrite", FakeChat(f"<prompt>{new}</prompt>"), failed, prompt=job).flaw == flaw
+
+
 def test_a_rewrite_for_another_job_is_refused():
     job = "A colleague will answer the question. Reply with its calculation: difference, percent change or average."
     trip = "Plan a trip to Japan for a group of people, considering factors like budget, travel and cultural sights."
